@@ -1,0 +1,164 @@
+//! A change as files, hunks and numbered lines.
+
+mod apply;
+mod parse;
+
+use std::fmt::Write;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use parse::{DiffError, commit_messages, parse};
+
+use crate::text::clip;
+
+/// Longer lines are data, not code: the model sees their start.
+pub const MAX_LINE_CHARS: usize = 1000;
+
+/// The code before the change, or after it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    Base,
+    #[default]
+    Head,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Added,
+    Modified,
+    Deleted,
+    Renamed { from: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Content {
+    Text,
+    Binary,
+    Symlink,
+    Submodule,
+}
+
+/// What is known of a changed file before its content is read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileChange {
+    /// The path at head, or at base for a deleted file.
+    pub path: String,
+    pub status: Status,
+    pub content: Content,
+}
+
+impl FileChange {
+    /// `None` when the file does not exist on that side.
+    pub fn path_at(&self, side: Side) -> Option<&str> {
+        match (&self.status, side) {
+            (Status::Added, Side::Base) | (Status::Deleted, Side::Head) => None,
+            (Status::Renamed { from }, Side::Base) => Some(from),
+            _ => Some(&self.path),
+        }
+    }
+
+    /// Every path that the file has, on either side.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        [Side::Base, Side::Head].into_iter().filter_map(|side| self.path_at(side))
+    }
+
+    /// The path and what happened to it, for a model to read.
+    pub fn heading(&self) -> String {
+        match &self.status {
+            Status::Added => format!("{} (added)", self.path),
+            Status::Modified => format!("{} (modified)", self.path),
+            Status::Deleted => format!("{} (deleted)", self.path),
+            Status::Renamed { from } => format!("{} (renamed from {from})", self.path),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileDiff {
+    pub file: FileChange,
+    pub hunks: Vec<Hunk>,
+}
+
+/// A run of lines. Each start is the number that the next line on that side has or would have.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hunk {
+    pub base_start: u32,
+    pub head_start: u32,
+    pub lines: Vec<Line>,
+}
+
+/// A line without its ending.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Line(pub Edit, pub String);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Edit {
+    #[serde(rename = " ")]
+    Kept,
+    #[serde(rename = "+")]
+    Added,
+    #[serde(rename = "-")]
+    Removed,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct NumberedLine<'a> {
+    pub edit: Edit,
+    pub text: &'a str,
+    pub base: u32,
+    pub head: u32,
+}
+
+impl NumberedLine<'_> {
+    /// `None` when the line does not exist on that side.
+    pub fn number(&self, side: Side) -> Option<u32> {
+        match (side, self.edit) {
+            (Side::Base, Edit::Added) | (Side::Head, Edit::Removed) => None,
+            (Side::Base, _) => Some(self.base),
+            (Side::Head, _) => Some(self.head),
+        }
+    }
+}
+
+impl Hunk {
+    pub fn numbered(&self) -> impl Iterator<Item = NumberedLine<'_>> {
+        let start = (self.base_start, self.head_start);
+        self.lines.iter().scan(start, |(base, head), Line(edit, text)| {
+            let line = NumberedLine { edit: *edit, text, base: *base, head: *head };
+            *base += u32::from(*edit != Edit::Added);
+            *head += u32::from(*edit != Edit::Removed);
+            Some(line)
+        })
+    }
+}
+
+impl FileDiff {
+    pub fn lines(&self) -> impl Iterator<Item = NumberedLine<'_>> {
+        self.hunks.iter().flat_map(Hunk::numbered)
+    }
+
+    pub fn changed_lines(&self) -> impl Iterator<Item = NumberedLine<'_>> {
+        self.lines().filter(|line| line.edit != Edit::Kept)
+    }
+
+    /// The diff as a model reads it, with a number on every line.
+    pub fn render(&self) -> String {
+        let mut out = format!("## {}\n", self.file.heading());
+        for hunk in &self.hunks {
+            out.push_str("@@\n");
+            for line in hunk.numbered() {
+                let (marker, number) = match line.edit {
+                    Edit::Kept => (' ', line.head),
+                    Edit::Added => ('+', line.head),
+                    Edit::Removed => ('-', line.base),
+                };
+                let _ = writeln!(out, "{marker}{number}|{}", clip(line.text, MAX_LINE_CHARS));
+            }
+        }
+        out
+    }
+}

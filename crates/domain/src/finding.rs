@@ -1,0 +1,196 @@
+//! Findings, and the reasons for which candidates are dropped.
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::anchor::{self, Anchor, Span};
+use crate::diff::{FileDiff, Side};
+use crate::identity;
+use crate::redact::PLACEHOLDER;
+use crate::text::{clip, one_line};
+
+const MAX_TITLE_CHARS: usize = 150;
+const MAX_MESSAGE_CHARS: usize = 1500;
+const MAX_CODE_CHARS: usize = 4000;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+        })
+    }
+}
+
+impl FromStr for Severity {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        let mut all = [Self::Low, Self::Medium, Self::High].into_iter();
+        all.find(|severity| word.eq_ignore_ascii_case(&severity.to_string()))
+            .ok_or("expected high, medium or low")
+    }
+}
+
+/// What a lens or a rule says about some lines, before it is tied to the diff.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub rule: String,
+    pub severity: Severity,
+    pub title: String,
+    pub message: String,
+    pub fix: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: String,
+    pub fingerprint: String,
+    pub rule: String,
+    pub file: String,
+    /// The file's name at base, when the finding is about code removed during a rename.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_file: Option<String>,
+    /// The side on which the lines are counted: `base` for removed code.
+    pub side: Side,
+    pub start_line: u32,
+    pub end_line: u32,
+    pub severity: Severity,
+    pub title: String,
+    pub message: String,
+    /// The lines as they stand in the file.
+    pub quote: String,
+    /// A replacement for exactly those lines.
+    pub fix: Option<String>,
+    pub anchor: Anchor,
+    /// Why the refuter let it stand. A parser's findings need none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmation: Option<String>,
+}
+
+impl Finding {
+    /// Ties a claim to `span` of `text`, the file on `side`. `None` when the diff changes no line.
+    pub fn new(claim: Claim, diff: &FileDiff, side: Side, text: &str, span: Span) -> Option<Self> {
+        let path = &diff.file.path;
+        let original_path = diff.file.path_at(Side::Base).unwrap_or(path);
+        let fingerprint = identity::fingerprint(original_path, text, span, &claim.rule);
+        let quote = span.of(text);
+        let fits = |code: &str| code.len() <= MAX_CODE_CHARS;
+        let fix = claim.fix.map(|fix| fix.replace("\r\n", "\n").trim_end_matches('\n').to_owned());
+        let fix = fix.filter(|fix| {
+            // Applying a fix must not write a placeholder or a mangled character into the file.
+            let damaged = fix.contains(PLACEHOLDER) || fix.contains(char::REPLACEMENT_CHARACTER);
+            side == Side::Head && *fix != quote && fits(fix) && fits(&quote) && !damaged
+        });
+        Some(Self {
+            id: identity::mint_id(&fingerprint),
+            fingerprint,
+            rule: claim.rule,
+            file: path.clone(),
+            base_file: (side == Side::Base && original_path != path).then(|| original_path.into()),
+            side,
+            start_line: span.start,
+            end_line: span.end,
+            severity: claim.severity,
+            title: clip(&one_line(&claim.title), MAX_TITLE_CHARS).into_owned(),
+            message: clip(&one_line(&claim.message), MAX_MESSAGE_CHARS).into_owned(),
+            quote: clip(&quote, MAX_CODE_CHARS).into_owned(),
+            fix,
+            anchor: anchor::place(diff, side, span)?,
+            confirmation: None,
+        })
+    }
+
+    pub fn span(&self) -> Span {
+        Span { start: self.start_line, end: self.end_line }
+    }
+
+    /// Its lines at head; for removed code, the line that now stands in its place.
+    pub fn head_span(&self) -> Span {
+        match self.side {
+            Side::Head => self.span(),
+            Side::Base => Span { start: self.anchor.head_line, end: self.anchor.head_line },
+        }
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.file == other.file && self.side == other.side && self.span().overlaps(other.span())
+    }
+
+    /// "line 3", "lines 3–5" or "removed line 3".
+    pub fn place(&self) -> String {
+        let removed = if self.side == Side::Base { "removed " } else { "" };
+        if self.start_line == self.end_line {
+            format!("{removed}line {}", self.start_line)
+        } else {
+            format!("{removed}lines {}–{}", self.start_line, self.end_line)
+        }
+    }
+
+    pub fn dropped(self, fate: Fate) -> Dropped {
+        Dropped { rule: self.rule, file: self.file, title: self.title, quote: self.quote, fate }
+    }
+}
+
+/// Most severe first, then in reading order.
+pub fn sort(findings: &mut [Finding]) {
+    findings.sort_by(|a, b| {
+        (b.severity, &a.file, a.start_line, &a.rule).cmp(&(
+            a.severity,
+            &b.file,
+            b.start_line,
+            &b.rule,
+        ))
+    });
+}
+
+/// A candidate that will not be shown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dropped {
+    pub rule: String,
+    pub file: String,
+    pub title: String,
+    pub quote: String,
+    #[serde(flatten)]
+    pub fate: Fate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "fate", rename_all = "snake_case")]
+pub enum Fate {
+    /// It names a file that is not under review.
+    OutsideChange,
+    QuoteNotFound,
+    /// The lens reported more findings than one pass may.
+    OverLimit,
+    Refuted {
+        reasoning: String,
+    },
+    /// The refuter could neither confirm nor refute it.
+    Unconfirmed {
+        reasoning: String,
+    },
+    /// The refuter did not finish.
+    Unverified,
+    Duplicate {
+        of: String,
+    },
+    /// It overlaps another finding, and the pass that compares them did not finish.
+    Uncompared {
+        with: String,
+    },
+}

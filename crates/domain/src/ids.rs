@@ -1,0 +1,128 @@
+//! Names of things, checked once so that they are safe in a URL, a path or a git argument.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{value:?} is not {expected}")]
+pub struct InvalidId {
+    value: String,
+    expected: &'static str,
+}
+
+macro_rules! checked_string {
+    ($(#[$doc:meta])* $name:ident, $expected:literal, $is_valid:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = InvalidId;
+
+            fn try_from(value: String) -> Result<Self, InvalidId> {
+                if $is_valid(&value) { Ok(Self(value)) } else { Err(InvalidId { value, expected: $expected }) }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = InvalidId;
+
+            fn from_str(value: &str) -> Result<Self, InvalidId> {
+                value.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+checked_string!(
+    /// The full id of a git object.
+    Sha,
+    "a full git object id",
+    is_object_id
+);
+checked_string!(
+    /// `owner/name` on GitHub.
+    RepoName,
+    "a repository's owner/name",
+    is_repo_name
+);
+
+fn is_object_id(value: &str) -> bool {
+    matches!(value.len(), 40 | 64) && value.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn is_repo_name(value: &str) -> bool {
+    let is_part = |part: &str| {
+        !matches!(part, "" | "." | "..")
+            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    value.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name))
+}
+
+impl Sha {
+    pub fn short(&self) -> &str {
+        &self.0[..7]
+    }
+}
+
+impl RepoName {
+    pub fn parts(&self) -> (&str, &str) {
+        self.0.split_once('/').expect("checked when it was made")
+    }
+
+    /// The repository that holds the owner's shared settings.
+    pub fn organisation_defaults(&self) -> Self {
+        Self(format!("{}/.github", self.parts().0))
+    }
+}
+
+/// A repository, and the App installation through which it is reached.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repo {
+    /// GitHub's id, which survives renames and transfers.
+    pub id: i64,
+    pub name: RepoName,
+    /// Absent when a plain token is used in place of an App.
+    pub installation: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PullRef {
+    pub repo: Repo,
+    pub number: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RunId(pub i64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct JobId(pub i64);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_would_escape_a_url_or_pass_for_a_flag_are_refused() {
+        for name in ["acme", "acme/..", "acme/shop/pulls", "acme/shop?x=1", "/shop"] {
+            assert!(name.parse::<RepoName>().is_err(), "{name}");
+        }
+        assert!("--upload-pack=x".parse::<Sha>().is_err());
+        assert_eq!("acme/.github".parse::<RepoName>().unwrap().parts(), ("acme", ".github"));
+    }
+}

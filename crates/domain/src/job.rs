@@ -1,0 +1,196 @@
+//! The steps of a run, and what each leaves behind.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::Hint;
+use crate::finding::{Dropped, Finding};
+use crate::ids::{PullRef, Repo, Sha};
+use crate::report::Verdict;
+use crate::route::Skipped;
+use crate::settings::Settings;
+
+/// The kind of process that runs a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Worker,
+    Publisher,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Worker => "worker",
+            Self::Publisher => "publisher",
+        }
+    }
+}
+
+/// One lens on one chunk.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Focus {
+    pub chunk: usize,
+    pub lens: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "task", rename_all = "snake_case")]
+pub enum Task {
+    /// Read a pull request's state, and start or stop its run.
+    Intake {
+        pull: PullRef,
+    },
+    /// Give a merge-queue commit its skipped check.
+    WaveThrough {
+        repo: Repo,
+        head: Sha,
+    },
+    Plan,
+    /// Show on the check that the review is under way.
+    Announce,
+    Lens(Focus),
+    Refute(Focus),
+    Merge,
+    Publish,
+}
+
+impl Task {
+    pub fn role(&self) -> Role {
+        match self {
+            Self::WaveThrough { .. } | Self::Announce | Self::Publish => Role::Publisher,
+            _ => Role::Worker,
+        }
+    }
+
+    pub fn calls_a_model(&self) -> bool {
+        matches!(self, Self::Lens(_) | Self::Refute(_) | Self::Merge)
+    }
+
+    /// Higher runs first: a started review is finished before another gets going.
+    pub fn priority(&self) -> i64 {
+        match self {
+            Self::Lens(_) => 0,
+            Self::Plan | Self::Refute(_) => 1,
+            _ => 2,
+        }
+    }
+}
+
+/// The task's key, which is unique within a run.
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Intake { .. } => f.write_str("intake"),
+            Self::WaveThrough { .. } => f.write_str("wave-through"),
+            Self::Plan => f.write_str("plan"),
+            Self::Announce => f.write_str("announce"),
+            Self::Lens(Focus { chunk, lens }) => write!(f, "lens-{chunk}-{lens}"),
+            Self::Refute(Focus { chunk, lens }) => write!(f, "refute-{chunk}-{lens}"),
+            Self::Merge => f.write_str("merge"),
+            Self::Publish => f.write_str("publish"),
+        }
+    }
+}
+
+impl From<Hint> for Task {
+    fn from(hint: Hint) -> Self {
+        match hint {
+            Hint::PullChanged { pull } => Self::Intake { pull },
+            Hint::MergeQueued { repo, head } => Self::WaveThrough { repo, head },
+        }
+    }
+}
+
+/// What planning decided, less the diff and the prompts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    pub settings: Settings,
+    /// A digest of the settings and prompts.
+    pub settings_hash: String,
+    /// The merge base and the head, where the change is made of commits.
+    pub base: Option<Sha>,
+    pub head: Option<Sha>,
+    /// Empty when no model is set.
+    pub lenses: Vec<String>,
+    pub chunks: usize,
+    /// How many files a lens or a rule looks at.
+    pub files: usize,
+    pub skipped: Vec<Skipped>,
+    pub notes: Vec<String>,
+    /// What the parser-backed rules found.
+    pub findings: Vec<Finding>,
+}
+
+/// The result of a lens or of its refuter.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sifted {
+    pub kept: Vec<Finding>,
+    pub dropped: Vec<Dropped>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Merged {
+    pub duplicates: Vec<Duplicate>,
+    pub verdict: Verdict,
+    pub summary: String,
+}
+
+/// Two findings, by id, that one fix would settle.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Duplicate {
+    pub keep: String,
+    pub drop: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Output {
+    Done,
+    Planned(Box<Outline>),
+    Sifted(Sifted),
+    Merged(Merged),
+    /// The reason is shown to the author.
+    Failed(String),
+    /// The settings or prompts are wrong, which no retry will mend.
+    Misconfigured(String),
+}
+
+impl Output {
+    pub fn progress(&self) -> Progress {
+        match self {
+            Self::Planned(outline) => Progress::Planned {
+                chunks: outline.chunks,
+                lenses: outline.lenses.clone(),
+                findings: outline.findings.len(),
+            },
+            Self::Sifted(sifted) => Progress::Done { findings: sifted.kept.len() },
+            Self::Done | Self::Merged(_) => Progress::Done { findings: 0 },
+            Self::Failed(_) | Self::Misconfigured(_) => Progress::Failed,
+        }
+    }
+}
+
+/// As much of a job as is needed to decide what runs next.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    Pending,
+    /// Still running, and has had a usable reply: the provider's cache now holds its prefix.
+    Warm,
+    Planned {
+        chunks: usize,
+        lenses: Vec<String>,
+        findings: usize,
+    },
+    Done {
+        findings: usize,
+    },
+    Failed,
+}
+
+impl Progress {
+    pub fn has_ended(&self) -> bool {
+        !matches!(self, Self::Pending | Self::Warm)
+    }
+}

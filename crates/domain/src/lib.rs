@@ -1,0 +1,24 @@
+//! Reticent's decisions, as pure functions over plain data. Nothing here does I/O.
+
+pub mod advance;
+pub mod anchor;
+pub mod attributes;
+pub mod breaker;
+pub mod chunk;
+pub mod diff;
+pub mod event;
+pub mod finding;
+pub mod glob;
+pub mod identity;
+pub mod ids;
+pub mod job;
+pub mod publish;
+pub mod redact;
+pub mod report;
+pub mod route;
+pub mod settings;
+pub mod text;
+pub mod usage;
+
+#[cfg(test)]
+mod fixtures;

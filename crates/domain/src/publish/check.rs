@@ -1,0 +1,110 @@
+//! What the check run says.
+
+use serde::Serialize;
+
+use super::{by_file, summary};
+use crate::anchor::Span;
+use crate::finding::{Finding, Severity};
+use crate::job::Outline;
+use crate::report::{Report, Status};
+use crate::settings::{Delivery, OnIncomplete, Settings};
+use crate::text::{clip, count};
+
+/// GitHub allows 64 KB, and a character takes up to four bytes.
+const MAX_ANNOTATION_CHARS: usize = 16_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    Success,
+    Neutral,
+    Failure,
+    Skipped,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Check {
+    /// `None` while the review is under way.
+    pub conclusion: Option<Conclusion>,
+    pub title: String,
+    pub summary: String,
+    pub annotations: Vec<Annotation>,
+}
+
+/// Annotations are plain text, so nothing in them needs escaping.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Annotation {
+    pub path: String,
+    pub span: Span,
+    pub warning: bool,
+    pub title: String,
+    pub message: String,
+}
+
+impl Check {
+    fn plain(conclusion: Option<Conclusion>, title: &str, summary: &str) -> Self {
+        Self { conclusion, title: title.into(), summary: summary.into(), annotations: Vec::new() }
+    }
+
+    pub fn under_way(outline: &Outline) -> Self {
+        let title = format!("Reviewing {}", count(outline.files, "file"));
+        let summary = format!(
+            "Lenses: {}. A second pass then tries to refute whatever they find.",
+            outline.lenses.join(", ")
+        );
+        Self::plain(None, &title, &summary)
+    }
+
+    pub fn superseded() -> Self {
+        let summary = "The pull request changed or was closed before this review was posted.";
+        Self::plain(Some(Conclusion::Cancelled), "Superseded", summary)
+    }
+
+    pub fn merge_queue() -> Self {
+        let summary = "Changes are reviewed on their pull requests, not in the merge queue.";
+        Self::plain(Some(Conclusion::Skipped), "Not reviewed", summary)
+    }
+
+    /// `uncommented` are the findings that no comment shows.
+    pub fn result(report: &Report, settings: &Settings, uncommented: &[Finding]) -> Self {
+        let conclusion = match (report.status, settings.on_incomplete) {
+            (Status::Incomplete, OnIncomplete::Failure) => Conclusion::Failure,
+            (Status::Complete, _) if report.findings.is_empty() => Conclusion::Success,
+            _ => Conclusion::Neutral,
+        };
+        let annotations = match settings.delivery {
+            Delivery::Comments => uncommented.iter().map(annotation).collect(),
+            Delivery::Check => by_file(uncommented).iter().map(|bundle| bundled(bundle)).collect(),
+        };
+        let (title, summary) = (report.headline(), summary::overview(report));
+        Self { conclusion: Some(conclusion), title, summary, annotations }
+    }
+}
+
+fn annotation(finding: &Finding) -> Annotation {
+    let Finding { severity, message, rule, id, .. } = finding;
+    let fix = match finding.fix.as_deref() {
+        None => String::new(),
+        Some("") => "\n\nFix: delete these lines.".into(),
+        Some(fix) => format!("\n\nFix:\n{fix}"),
+    };
+    Annotation {
+        path: finding.file.clone(),
+        span: finding.head_span(),
+        warning: *severity > Severity::Low,
+        title: finding.title.clone(),
+        message: format!("{message}{fix}\n\n{severity} · {} · {rule} · {id}", finding.place()),
+    }
+}
+
+fn bundled(findings: &[Finding]) -> Annotation {
+    let first = Annotation { warning: false, ..annotation(&findings[0]) };
+    if findings.len() == 1 {
+        return first;
+    }
+    let sections: Vec<_> =
+        findings.iter().map(|f| format!("{}\n{}", f.title, annotation(f).message)).collect();
+    let message = clip(&sections.join("\n\n———\n\n"), MAX_ANNOTATION_CHARS).into_owned();
+    Annotation { title: count(findings.len(), "finding"), message, ..first }
+}

@@ -1,0 +1,174 @@
+//! Takes secrets out of text without moving any line.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::diff::FileDiff;
+
+pub const PLACEHOLDER: &str = "[REDACTED]";
+
+/// Replacing a shorter value would damage ordinary words.
+const MIN_KNOWN_SECRET: usize = 8;
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid built-in pattern")
+}
+
+/// Credentials that their issuers made recognisable.
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?x-u) \b(?:
+            gh[pousr]_[\w.-]{30,} | github_pat_\w{30,} | glpat-[\w-]{20,} | npm_[A-Za-z0-9]{36}
+          | (?:AKIA|ASIA)[0-9A-Z]{16}\b | AIza[\w-]{35} | hf_[A-Za-z0-9]{30,}
+          | sk-(?:ant|proj|svcacct|or)-[\w-]{20,} | sk-[A-Za-z0-9]{32,}
+          | [sr]k_(?:live|test)_\w{16,} | whsec_\w{24,} | xox[abeprs]-[\w-]{10,}
+          | SG\.[\w-]{20,}\.[\w-]{20,} | hooks\.slack\.com/services/[\w/]{20,}
+          | eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}
+        )",
+    )
+});
+
+/// A value that follows something which announces a secret: group 1 stays, group 2 may go.
+static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r#"(?xi-u) (
+            (?: secret | passw(?:or)?d | token | (?:api|access|private|account|signing)[_-]?key )
+            \w* ["']? [\x20\t]* (?: :[\x20\t]*&?str(?:ing)?[\x20\t]* )? (?: := | => | [:=] ) [\x20\t]* ["'`]?
+          | \b(?:bearer|basic)\x20
+        ) ( [\w+/=.~!@\#%^*$-]{8,} ) ( [(\[]? )"#,
+    )
+});
+
+static URL_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?-u)(://[\w.%+-]*:)[\w!%^&*+=.~-]{3,}@"));
+
+static INLINE_KEY: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(PRIVATE KEY(?: BLOCK)?-----)(?:\\[nr]|[A-Za-z0-9+/= ]){40,}"));
+
+/// Knows the shapes of common credentials, and the values of this process's own.
+#[derive(Clone, Default)]
+pub struct Redactor {
+    known: Vec<String>,
+}
+
+impl Redactor {
+    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
+        let lines = secrets.into_iter().flat_map(str::lines).map(str::trim);
+        let worth_hiding =
+            |line: &&str| line.len() >= MIN_KNOWN_SECRET && !line.starts_with("-----");
+        Self { known: lines.filter(worth_hiding).map(str::to_owned).collect() }
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        let mut in_key = false;
+        text.split_inclusive('\n').map(|line| self.line(line, &mut in_key)).collect()
+    }
+
+    pub fn diff(&self, diff: &mut FileDiff) {
+        for hunk in &mut diff.hunks {
+            let mut in_key = false;
+            for line in &mut hunk.lines {
+                line.1 = self.line(&line.1, &mut in_key);
+            }
+        }
+    }
+
+    fn line(&self, line: &str, in_key: &mut bool) -> String {
+        // A hunk or a search result can start in the middle of a key, so its body counts alone too.
+        let body = line.trim().trim_matches(['"', '\'', ',', '+', ' ']).trim_end_matches("\\n");
+        let is_base64 = !body.is_empty()
+            && body.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+        if is_base64 && (*in_key || (body.len() >= 60 && character_kinds(body) == 3)) {
+            *in_key = true;
+            return line.replace(body, PLACEHOLDER);
+        }
+        *in_key = line.contains("-----BEGIN") && line.contains("PRIVATE KEY");
+
+        let mut line = line.to_owned();
+        for secret in &self.known {
+            if line.contains(secret) {
+                line = line.replace(secret, PLACEHOLDER);
+            }
+        }
+        replace(&mut line, &INLINE_KEY, |found| format!("{}{PLACEHOLDER}", &found[1]));
+        replace(&mut line, &TOKEN, |_| PLACEHOLDER.to_owned());
+        replace(&mut line, &URL_PASSWORD, |found| format!("{}{PLACEHOLDER}@", &found[1]));
+        replace(&mut line, &ANNOUNCED, |found| {
+            let quoted = found[1].ends_with(['"', '\'', '`']);
+            if found[3].is_empty() && looks_secret(&found[2], quoted) {
+                format!("{}{PLACEHOLDER}", &found[1])
+            } else {
+                found[0].to_owned()
+            }
+        });
+        line
+    }
+}
+
+fn replace(line: &mut String, pattern: &Regex, with: impl Fn(&Captures<'_>) -> String) {
+    if let Cow::Owned(replaced) = pattern.replace_all(line, with) {
+        *line = replaced;
+    }
+}
+
+/// Tells a credential from the name of a variable, which the review needs to see.
+fn looks_secret(value: &str, quoted: bool) -> bool {
+    let digits = value.bytes().filter(u8::is_ascii_digit).count();
+    if value.starts_with('$') || character_kinds(value) < 2 {
+        false
+    } else if quoted {
+        digits > 0 || value.len() >= 32 || value.contains(['!', '@', '#', '%', '^', '*'])
+    } else {
+        digits >= 2 && value.len() >= 12 && !value.contains('.')
+    }
+}
+
+/// How many of lower case, upper case and digits occur.
+fn character_kinds(value: &str) -> usize {
+    let kinds = [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit];
+    kinds.iter().filter(|is_kind| value.bytes().any(|byte| is_kind(&byte))).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_replaced() {
+        let random = "q7Zr2Lm9Xw4Tb8Kd1Vn6Hs3Jf5Gp0YcAeUi";
+        let cases = [
+            (format!("use(ghp_{random})"), "use([REDACTED])"),
+            (format!("key: sk-ant-{random}"), "key: [REDACTED]"),
+            (format!("AWS_SECRET_ACCESS_KEY={random}"), "AWS_SECRET_ACCESS_KEY=[REDACTED]"),
+            (format!("Authorization: Bearer {random}"), "Authorization: Bearer [REDACTED]"),
+            (format!("let api_key: &str = \"{random}\";"), "let api_key: &str = \"[REDACTED]\";"),
+            ("\"password\": \"hunter2hunter\"".into(), "\"password\": \"[REDACTED]\""),
+            ("postgres://app:s3cret@db/app".into(), "postgres://app:[REDACTED]@db/app"),
+            ("it is our own value".into(), "it is [REDACTED]"),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(Redactor::new(["our own value"]).text(&text), expected);
+        }
+    }
+
+    #[test]
+    fn code_that_only_names_a_secret_is_left_alone() {
+        let code = "token = request.headers.authorization\npassword = decodeBase64Utf16(input)\n\
+            secret: \"${WEBHOOK_SECRET}\"\ntokenKey = \"access_token\"\npostgres://app:${PASS}@db\n";
+        assert_eq!(Redactor::default().text(code), code);
+    }
+
+    #[test]
+    fn a_private_key_goes_and_every_line_stays_in_place() {
+        let body = "Ab1/".repeat(16);
+        let key = format!(
+            "-----BEGIN PRIVATE KEY-----\r\n{body}\r\nAb==\r\n-----END PRIVATE KEY-----\r\nx"
+        );
+        let expected = key.replace(&body, PLACEHOLDER).replace("Ab==", PLACEHOLDER);
+        assert_eq!(Redactor::default().text(&key), expected);
+        assert!(!Redactor::default().text(&key.replace("\r\n", "\\n")).contains("Ab1/"));
+        assert_eq!(Redactor::default().text(&body), PLACEHOLDER);
+    }
+}

@@ -1,0 +1,190 @@
+//! Everything that a settings file can say.
+//!
+//! The operator's file and a repository's `.reticent.toml` share one shape. The doc comments here
+//! become the descriptions in `reticent config schema`.
+
+mod layers;
+mod model;
+mod operator;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use layers::{Layer, SettingsError, resolve};
+pub use model::{Api, ModelName, PassModel, PassSettings, Provider, ProviderSettings, Thinking};
+pub use operator::{GitHubSettings, HttpUrl, ServiceSettings};
+
+use crate::glob::Pattern;
+use crate::usage::Price;
+
+pub const SETTINGS_FILE: &str = ".reticent.toml";
+
+/// Reticent's settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The model, as `provider/name`. Without one the lenses are off.
+    pub model: Option<ModelName>,
+    /// The model that takes over a pass which the first could not finish.
+    pub fallback_model: Option<ModelName>,
+    /// How hard the model thinks. The provider's default, when absent.
+    pub thinking: Option<Thinking>,
+    /// Other choices for single passes: a lens by its name, `refute` or `merge`.
+    pub passes: BTreeMap<String, PassSettings>,
+    /// The lenses to run. All of them, when absent.
+    pub lenses: Option<Vec<String>>,
+    /// Review only these paths. Everything, when empty.
+    pub include: Vec<Pattern>,
+    /// Do not review these paths.
+    pub exclude: Vec<Pattern>,
+    /// Where findings appear.
+    pub delivery: Delivery,
+    /// How many comments one run may open. Further findings become annotations.
+    pub max_comments: usize,
+    /// The check's conclusion when a review is incomplete.
+    pub on_incomplete: OnIncomplete,
+    /// Tables on which a blocking migration has high severity.
+    pub large_tables: Vec<String>,
+    /// A repository can lower these, but not raise them.
+    pub limits: Limits,
+
+    /// Operator only: the base URL of the provider of `model`.
+    pub model_url: Option<HttpUrl>,
+    /// Operator only: where and how each provider is reached.
+    pub providers: BTreeMap<Provider, ProviderSettings>,
+    /// Operator only: prices by `provider/name`, laid over the built-in table.
+    pub prices: BTreeMap<String, Price>,
+    /// Operator only: paths that no model may see, in the diff or through a tool.
+    pub never_send: Vec<Pattern>,
+    /// Operator only: what repositories may not change.
+    pub locked: Vec<Lock>,
+    /// Operator only: a folder of prompts laid over the built-in ones.
+    pub prompts_dir: Option<PathBuf>,
+    /// Operator only: how GitHub is reached.
+    pub github: GitHubSettings,
+    /// Operator only: how the processes run.
+    pub service: ServiceSettings,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            model: None,
+            fallback_model: None,
+            thinking: None,
+            passes: BTreeMap::new(),
+            lenses: None,
+            include: Vec::new(),
+            exclude: Vec::new(),
+            delivery: Delivery::Comments,
+            max_comments: 5,
+            on_incomplete: OnIncomplete::Neutral,
+            large_tables: Vec::new(),
+            limits: Limits::default(),
+            model_url: None,
+            providers: BTreeMap::new(),
+            prices: BTreeMap::new(),
+            never_send: Vec::new(),
+            locked: Vec::new(),
+            prompts_dir: None,
+            github: GitHubSettings::default(),
+            service: ServiceSettings::default(),
+        }
+    }
+}
+
+impl Settings {
+    /// Only what decides the review, which is what a run records.
+    pub fn without_deployment(self) -> Self {
+        Self {
+            model_url: None,
+            providers: BTreeMap::new(),
+            prices: BTreeMap::new(),
+            prompts_dir: None,
+            github: GitHubSettings::default(),
+            service: ServiceSettings::default(),
+            ..self
+        }
+    }
+
+    pub fn schema() -> serde_json::Value {
+        schemars::schema_for!(Self).to_value()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    /// One comment per file, and annotations for the rest.
+    Comments,
+    /// One annotation per file, and no comments.
+    Check,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnIncomplete {
+    Neutral,
+    Failure,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Lock {
+    /// Also locks `fallback_model` and `passes`.
+    Model,
+    /// Also locks `passes`.
+    Thinking,
+    /// Also stops repositories from adding lenses.
+    Lenses,
+    Include,
+    Exclude,
+    Delivery,
+    MaxComments,
+    OnIncomplete,
+    LargeTables,
+    Limits,
+    /// Repositories' own prompts are ignored.
+    Prompts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Files reviewed in one change, riskiest first.
+    pub max_files: NonZeroU64,
+    /// The size of a file that is reviewed or read by a tool.
+    pub max_file_bytes: NonZeroU64,
+    /// The size of a patch, or of the diff of the reviewed files.
+    pub max_diff_bytes: NonZeroU64,
+    /// The size of the diff that one pass is shown.
+    pub chunk_bytes: NonZeroU64,
+    /// Chunks reviewed in one change, riskiest first.
+    pub max_chunks: NonZeroU64,
+    /// Model calls in one pass, repairs aside.
+    pub max_turns: NonZeroU64,
+    /// Output tokens of one call, thinking included.
+    pub max_output_tokens: NonZeroU64,
+    /// Tokens, cached ones included, after which a run starts no further call.
+    pub max_run_tokens: NonZeroU64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let limit = |value| NonZeroU64::new(value).expect("not zero");
+        Self {
+            max_files: limit(1000),
+            max_file_bytes: limit(1_000_000),
+            max_diff_bytes: limit(20_000_000),
+            chunk_bytes: limit(64_000),
+            max_chunks: limit(24),
+            max_turns: limit(12),
+            max_output_tokens: limit(16_000),
+            max_run_tokens: limit(20_000_000),
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Which model runs which pass.
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{HttpUrl, Settings};
+use crate::text::nearest;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Provider {
+    Anthropic,
+    Openai,
+    OpenaiCompatible,
+    Azure,
+    Gemini,
+    Bedrock,
+    Ollama,
+}
+
+impl Provider {
+    pub const ALL: [Self; 7] = [
+        Self::Anthropic,
+        Self::Openai,
+        Self::OpenaiCompatible,
+        Self::Azure,
+        Self::Gemini,
+        Self::Bedrock,
+        Self::Ollama,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Anthropic => "anthropic",
+            Self::Openai => "openai",
+            Self::OpenaiCompatible => "openai-compatible",
+            Self::Azure => "azure",
+            Self::Gemini => "gemini",
+            Self::Bedrock => "bedrock",
+            Self::Ollama => "ollama",
+        }
+    }
+}
+
+/// A wire protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Api {
+    /// Anthropic Messages.
+    Messages,
+    /// OpenAI Responses.
+    Responses,
+    /// OpenAI Chat Completions.
+    Chat,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderSettings {
+    /// The base URL.
+    pub url: Option<HttpUrl>,
+    /// The protocol, for a provider that speaks several.
+    pub api: Option<Api>,
+}
+
+/// `provider/name`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(with = "String")]
+pub struct ModelName {
+    pub provider: Provider,
+    pub name: String,
+}
+
+impl FromStr for ModelName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let names = Provider::ALL.map(Provider::name);
+        let is_name = |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_graphic());
+        let Some((provider, name)) = text.split_once('/').filter(|(_, name)| is_name(name)) else {
+            return Err(format!("expected provider/name, with one of {}", names.join(", ")));
+        };
+        match Provider::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(provider)) {
+            Some(provider) => Ok(Self { provider, name: name.to_owned() }),
+            None => Err(format!(
+                "unknown provider `{provider}`; the nearest is `{}`",
+                nearest(provider, names).unwrap_or_default()
+            )),
+        }
+    }
+}
+
+impl fmt::Display for ModelName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.provider.name(), self.name)
+    }
+}
+
+/// `off`, `low`, `medium`, `high`, `xhigh` or `max`; or a number of tokens, as a string, for
+/// Anthropic models that take a budget.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(with = "String")]
+pub enum Thinking {
+    Off,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+    Budget(u64),
+}
+
+const LEVELS: [(&str, Thinking); 6] = [
+    ("off", Thinking::Off),
+    ("low", Thinking::Low),
+    ("medium", Thinking::Medium),
+    ("high", Thinking::High),
+    ("xhigh", Thinking::Xhigh),
+    ("max", Thinking::Max),
+];
+
+impl FromStr for Thinking {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let level = LEVELS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+        match (level, text.parse()) {
+            (Some((_, level)), _) => Ok(level),
+            (_, Ok(tokens @ 1024..)) => Ok(Self::Budget(tokens)),
+            _ => Err("expected off, low, medium, high, xhigh, max, or at least 1024 tokens".into()),
+        }
+    }
+}
+
+impl fmt::Display for Thinking {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Budget(tokens) => write!(f, "{tokens}"),
+            _ => LEVELS
+                .iter()
+                .filter(|(_, level)| level == self)
+                .try_for_each(|(name, _)| f.write_str(name)),
+        }
+    }
+}
+
+macro_rules! stored_as_text {
+    ($($name:ty),*) => {$(
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(value: $name) -> Self {
+                value.to_string()
+            }
+        }
+    )*};
+}
+stored_as_text!(ModelName, Thinking);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PassSettings {
+    pub model: Option<ModelName>,
+    pub fallback_model: Option<ModelName>,
+    pub thinking: Option<Thinking>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PassModel {
+    pub model: ModelName,
+    pub fallback: Option<ModelName>,
+    pub thinking: Option<Thinking>,
+}
+
+impl Settings {
+    /// `None` when no model is set, which switches every pass off.
+    pub fn model_for(&self, pass: &str) -> Option<PassModel> {
+        let default = self.model.clone()?;
+        let own = self.passes.get(pass).cloned().unwrap_or_default();
+        let model = own.model.unwrap_or(default);
+        Some(PassModel {
+            fallback: own.fallback_model.or(self.fallback_model.clone()).filter(|f| *f != model),
+            model,
+            thinking: own.thinking.or(self.thinking),
+        })
+    }
+
+    /// Every model that a run may call.
+    pub fn models(&self) -> Vec<&ModelName> {
+        let Some(model) = &self.model else { return Vec::new() };
+        let of_passes = self.passes.values().flat_map(|pass| [&pass.model, &pass.fallback_model]);
+        std::iter::once(model).chain(of_passes.chain([&self.fallback_model]).flatten()).collect()
+    }
+}

@@ -1,0 +1,68 @@
+//! Small helpers for text and paths.
+
+use std::borrow::Cow;
+
+/// Decodes a file, without its byte order mark. Bytes that are not UTF-8 never move a line.
+pub fn decode(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned()
+}
+
+/// At most `max` characters, the last being an ellipsis when something was cut.
+pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
+    if text.chars().nth(max).is_none() {
+        return text.into();
+    }
+    text.chars().take(max.saturating_sub(1)).chain(['…']).collect::<String>().into()
+}
+
+/// One line that cannot steer a terminal or reorder the text around it.
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || is_hidden_control(c));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// Control characters and the marks that override the direction of text.
+pub fn is_hidden_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// "1 file", "2 files".
+pub fn count(number: usize, noun: &str) -> String {
+    let plural = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { plural })
+}
+
+/// The candidate that is spelt most like `word`.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let likeness = |candidate: &str| strsim::jaro_winkler(&word, candidate);
+    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+/// The line, counted from 1, that holds a byte offset.
+pub fn line_at(text: &str, offset: usize) -> u32 {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() as u32 + 1
+}
+
+/// A path's directory (empty at the root) and file name.
+pub fn split_path(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+/// The directories above a path, outermost first, each ready to have a name appended.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::once("").chain(path.match_indices('/').map(|(slash, _)| &path[..=slash]))
+}
+
+/// Whether a path names something inside a repository, in git's own spelling.
+pub fn is_plain_path(path: &str) -> bool {
+    !path.contains(|c| is_hidden_control(c) || c == char::REPLACEMENT_CHARACTER)
+        && path.split('/').all(|part| !matches!(part, "" | "." | ".." | ".git"))
+}
+
+/// The first line of an error's deepest cause, which is where HTTP clients keep what went wrong.
+pub fn root_cause(error: &dyn std::error::Error) -> String {
+    let deepest =
+        std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+    deepest.to_string().lines().next().unwrap_or_default().to_owned()
+}
