@@ -1,0 +1,181 @@
+//! The user's own repository: a work tree, a bare repository or a shallow clone.
+//!
+//! Its objects are read through a scratch repository that borrows them. That way nothing is
+//! written to it, and neither its diff settings nor the change's attributes shape the diff.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use reticent_domain::ids::Sha;
+
+use crate::git::Git;
+use crate::objects::Objects;
+
+const USUAL_BASES: &[&str] =
+    &["origin/HEAD", "origin/main", "origin/master", "main", "master", "HEAD"];
+const MAX_COMMIT_MESSAGES: &str = "--max-count=50";
+
+pub struct LocalRepo {
+    directory: PathBuf,
+    index: PathBuf,
+    has_work_tree: bool,
+    is_shallow: bool,
+    pub objects: Objects,
+}
+
+pub struct Comparison {
+    /// The tip of the base, from which settings come.
+    pub trusted: Sha,
+    pub base: Sha,
+    pub head: Sha,
+    /// Whether `head` is a tree made from uncommitted work, and not a commit.
+    pub uncommitted: bool,
+    /// Oldest first.
+    pub commit_messages: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl LocalRepo {
+    pub async fn open(directory: &Path) -> Result<Self> {
+        let questions = [
+            "--path-format=absolute",
+            "--is-inside-work-tree",
+            "--is-shallow-repository",
+            "--show-object-format",
+            "--git-path",
+            "objects",
+            "--git-path",
+            "index",
+        ];
+        let answers = Git::in_work_tree(directory, "rev-parse").args(questions).text().await;
+        let answers = answers
+            .with_context(|| format!("cannot open {} as a git repository", directory.display()))?;
+        let [work_tree, shallow, format, object_dir, index] =
+            answers.lines().collect::<Vec<_>>()[..]
+        else {
+            bail!("git 2.31 or later is needed");
+        };
+        let objects = Objects::scratch(format).await?;
+        fs::write(objects.directory().join("objects/info/alternates"), format!("{object_dir}\n"))?;
+        Ok(Self {
+            directory: directory.to_owned(),
+            index: index.into(),
+            has_work_tree: work_tree == "true",
+            is_shallow: shallow == "true",
+            objects,
+        })
+    }
+
+    fn git(&self, name: &'static str) -> Git {
+        Git::in_work_tree(&self.directory, name)
+    }
+
+    pub async fn find_commit(&self, revision: &str) -> Result<Option<Sha>> {
+        let commit = format!("{revision}^{{commit}}");
+        self.git("rev-parse")
+            .args(["--quiet", "--verify", "--end-of-options", &commit])
+            .optional_sha()
+            .await
+    }
+
+    pub async fn commit(&self, revision: &str) -> Result<Sha> {
+        let place = self.directory.display();
+        self.find_commit(revision)
+            .await?
+            .with_context(|| format!("{revision:?} is not a commit in {place}"))
+    }
+
+    /// Without `base`, the default branch. Without `head`, the work tree as it stands.
+    pub async fn compare(&self, base: Option<&str>, head: Option<&str>) -> Result<Comparison> {
+        let tip = match head {
+            Some(head) => Some(self.commit(head).await?),
+            None => self.find_commit("HEAD").await?,
+        };
+        let trusted = match base {
+            Some(base) => Some(self.commit(base).await?),
+            None => self.usual_base().await?,
+        };
+        let mut notes = Vec::new();
+        let (trusted, base, commit_messages) = match (trusted, &tip) {
+            (Some(trusted), Some(tip)) => {
+                let base = self.merge_base(&trusted, tip, &mut notes).await?;
+                let messages = self.messages(&base, tip).await?;
+                (trusted, base, messages)
+            }
+            (trusted, _) => {
+                let base = trusted.unwrap_or(self.objects.empty_tree().await?);
+                (base.clone(), base, Vec::new())
+            }
+        };
+        let uncommitted = match head {
+            None if self.has_work_tree => self.uncommitted_tree(tip.as_ref()).await?,
+            _ => None,
+        };
+        Ok(Comparison {
+            trusted,
+            base,
+            uncommitted: uncommitted.is_some(),
+            head: uncommitted.or(tip).context("HEAD is not a commit; name one with --head")?,
+            commit_messages,
+            notes,
+        })
+    }
+
+    async fn usual_base(&self) -> Result<Option<Sha>> {
+        for name in USUAL_BASES {
+            if let Some(commit) = self.find_commit(name).await? {
+                return Ok(Some(commit));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn merge_base(&self, base: &Sha, head: &Sha, notes: &mut Vec<String>) -> Result<Sha> {
+        match self.git("merge-base").args([base.as_str(), head.as_str()]).optional_sha().await? {
+            Some(merge_base) => Ok(merge_base),
+            None if self.is_shallow => {
+                notes.push(
+                    "This shallow clone does not reach the commit where the branch began, so the two \
+                     commits were compared directly. `git fetch --unshallow` mends that."
+                        .into(),
+                );
+                Ok(base.clone())
+            }
+            None => bail!("{} and {} have no common history", base.short(), head.short()),
+        }
+    }
+
+    async fn messages(&self, base: &Sha, head: &Sha) -> Result<Vec<String>> {
+        let flags = [
+            "-z",
+            "--no-merges",
+            "--no-show-signature",
+            "--reverse",
+            "--format=%B",
+            MAX_COMMIT_MESSAGES,
+        ];
+        let log = self.git("log").args(flags).args([format!("{base}..{head}")]).text().await?;
+        Ok(log.split_terminator('\0').map(|message| message.trim().to_owned()).collect())
+    }
+
+    /// The work tree, new files included, when it differs from `tip`.
+    async fn uncommitted_tree(&self, tip: Option<&Sha>) -> Result<Option<Sha>> {
+        let index = self.objects.directory().join("work-tree-index");
+        if let Ok(metadata) = self.index.metadata() {
+            fs::copy(&self.index, &index)?;
+            // Git distrusts entries as new as the index, which is how it notices quick edits.
+            fs::File::options().write(true).open(&index)?.set_modified(metadata.modified()?)?;
+        }
+        let git = |name| {
+            let objects = self.objects.directory().join("objects");
+            self.git(name).env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", objects)
+        };
+        git("add").args(["--all"]).bytes().await?;
+        let tree = git("write-tree").sha().await?;
+        let Some(tip) = tip else { return Ok(Some(tree)) };
+        let committed =
+            self.objects.git("rev-parse").args([format!("{tip}^{{tree}}")]).sha().await?;
+        Ok((tree != committed).then_some(tree))
+    }
+}

@@ -1,0 +1,283 @@
+//! Diffs, files and searches over a bare repository's objects.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use reticent_domain::diff::{self, Content, FileChange, FileDiff, Status};
+use reticent_domain::ids::Sha;
+use reticent_domain::text::{decode, is_plain_path};
+
+use crate::git::{Finished, Git};
+
+/// Keeps a command line far below every system's limit.
+const MAX_ARGUMENT_BYTES: usize = 24_000;
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_SEARCH_BYTES: u64 = 4 << 20;
+/// Git's own test for a binary file is a NUL byte within this many.
+const BINARY_PROBE_BYTES: usize = 8000;
+
+/// A bare repository. Every revision given to it is a commit or a tree.
+#[derive(Clone)]
+pub struct Objects {
+    git_dir: PathBuf,
+    /// Whatever keeps the directory from being removed while it is in use.
+    _keep: Arc<dyn Any + Send + Sync>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ChangedFile {
+    pub file: FileChange,
+    /// The size of its larger side.
+    pub bytes: u64,
+    /// Only the name or the mode changed.
+    pub same_content: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Blob {
+    Text(String),
+    Binary,
+    TooLarge,
+    /// No file has that path.
+    Missing,
+}
+
+impl Blob {
+    pub fn into_text(self) -> Option<String> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Match {
+    pub path: String,
+    pub line: u32,
+    pub text: String,
+}
+
+impl Objects {
+    pub(crate) fn new(git_dir: PathBuf, keep: impl Any + Send + Sync) -> Self {
+        Self { git_dir, _keep: Arc::new(keep) }
+    }
+
+    /// An empty repository that lasts as long as the value and its clones.
+    pub async fn scratch(object_format: &str) -> Result<Self> {
+        let directory = tempfile::Builder::new().prefix("reticent-").tempdir()?;
+        let objects = Self::new(directory.path().to_owned(), directory);
+        objects.init(object_format).await?;
+        Ok(objects)
+    }
+
+    pub(crate) async fn init(&self, object_format: &str) -> Result<()> {
+        let format = format!("--object-format={object_format}");
+        self.git("init").args(["--bare", "--quiet", "--template=", &format]).bytes().await.map(drop)
+    }
+
+    pub(crate) fn git(&self, name: &'static str) -> Git {
+        Git::isolated(&self.git_dir, name)
+    }
+
+    pub(crate) fn directory(&self) -> &Path {
+        &self.git_dir
+    }
+
+    pub async fn empty_tree(&self) -> Result<Sha> {
+        self.git("mktree").sha().await
+    }
+
+    /// What changed, found without reading any file beyond what following renames needs.
+    pub async fn changed_files(&self, base: &Sha, head: &Sha) -> Result<Vec<ChangedFile>> {
+        let raw = self.git("diff-tree").args(["-r", "-z", "-M", base.as_str(), head.as_str()]);
+        let raw = decode(&raw.bytes().await?);
+        let mut fields = raw.split_terminator('\0');
+        let mut files = Vec::new();
+        let mut blobs = Vec::new();
+        while let Some(entry) = fields.next() {
+            let [old_mode, new_mode, old, new, letter] =
+                entry[1..].split(' ').collect::<Vec<_>>()[..]
+            else {
+                bail!("git diff-tree wrote {entry:?}");
+            };
+            let mut path =
+                || fields.next().map(str::to_owned).context("git diff-tree left out a path");
+            let status = match &letter[..1] {
+                "A" => Status::Added,
+                "D" => Status::Deleted,
+                "R" => Status::Renamed { from: path()? },
+                _ => Status::Modified,
+            };
+            let content = match if status == Status::Deleted { old_mode } else { new_mode } {
+                "120000" => Content::Symlink,
+                "160000" => Content::Submodule,
+                _ => Content::Text,
+            };
+            let file = FileChange { path: path()?, status, content };
+            files.push(ChangedFile { file, bytes: 0, same_content: old == new });
+            blobs.extend([old, new]);
+        }
+        for (file, sides) in files.iter_mut().zip(self.look_up(&blobs, "blob").await?.chunks(2)) {
+            file.bytes = sides.iter().flatten().map(|(_, size)| *size).max().unwrap_or(0);
+        }
+        Ok(files)
+    }
+
+    /// The diffs of these files. Fails with [`crate::TooMuchOutput`] past `max_bytes`.
+    pub async fn diff(
+        &self,
+        base: &Sha,
+        head: &Sha,
+        files: &[FileChange],
+        max_bytes: u64,
+    ) -> Result<Vec<FileDiff>> {
+        let mut batches: Vec<Vec<&str>> = Vec::new();
+        let mut used = MAX_ARGUMENT_BYTES;
+        for file in files {
+            if used >= MAX_ARGUMENT_BYTES {
+                batches.push(Vec::new());
+                used = 0;
+            }
+            used += file.paths().map(str::len).sum::<usize>();
+            batches.last_mut().expect("just pushed").extend(file.paths());
+        }
+        let mut by_path = HashMap::new();
+        let mut left = max_bytes;
+        for paths in batches {
+            let git = self.git("diff-tree").env("GIT_LITERAL_PATHSPECS", "1").max_output(left);
+            let git = git.args(["-r", "-p", "-M", base.as_str(), head.as_str(), "--"]).args(paths);
+            let patch = git.bytes().await?;
+            left -= patch.len() as u64;
+            // A link that became a file is a removal and then an addition: the addition stays.
+            by_path.extend(
+                diff::parse(&patch)?.into_iter().map(|diff| (diff.file.path.clone(), diff)),
+            );
+        }
+        let diff_of = |file: &FileChange| {
+            by_path
+                .remove(&file.path)
+                .with_context(|| format!("git gave no diff for {}", file.path))
+        };
+        files.iter().map(diff_of).collect()
+    }
+
+    /// One blob for each path. A symbolic link reads as its target's name and is never followed.
+    pub async fn read(
+        &self,
+        revision: &Sha,
+        paths: &[impl AsRef<str>],
+        max_bytes: u64,
+    ) -> Result<Vec<Blob>> {
+        let name = |path: &str| {
+            if is_plain_path(path) { format!("{revision}:{path}") } else { "-".into() }
+        };
+        let names: Vec<_> = paths.iter().map(|path| name(path.as_ref())).collect();
+        let found = self.look_up(&names, "blob").await?;
+        let wanted = found.iter().flatten().filter(|(_, size)| *size <= max_bytes);
+        let wanted: String = wanted.map(|(id, _)| format!("{id}\n")).collect();
+        let contents = if wanted.is_empty() {
+            Vec::new()
+        } else {
+            self.git("cat-file").args(["--batch="]).input(wanted).bytes().await?
+        };
+        let mut rest = &contents[..];
+        let blob = |found: Option<(String, u64)>| match found {
+            None => Ok(Blob::Missing),
+            Some((_, size)) if size > max_bytes => Ok(Blob::TooLarge),
+            Some((_, size)) => {
+                // Each object stands between two line breaks.
+                let entry =
+                    rest.split_off(..size as usize + 2).context("git cat-file stopped early")?;
+                let bytes = &entry[1..entry.len() - 1];
+                let binary = bytes.iter().take(BINARY_PROBE_BYTES).any(|&byte| byte == 0);
+                Ok(if binary { Blob::Binary } else { Blob::Text(decode(bytes)) })
+            }
+        };
+        found.into_iter().map(blob).collect()
+    }
+
+    pub async fn read_one(&self, revision: &Sha, path: &str, max_bytes: u64) -> Result<Blob> {
+        Ok(self.read(revision, &[path], max_bytes).await?.remove(0))
+    }
+
+    /// The id and size of each name that is an object of this kind.
+    pub(crate) async fn look_up(
+        &self,
+        names: &[impl AsRef<str>],
+        kind: &str,
+    ) -> Result<Vec<Option<(String, u64)>>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let input: String = names.iter().flat_map(|name| [name.as_ref(), "\n"]).collect();
+        let git =
+            self.git("cat-file").args(["--batch-check=%(objecttype) %(objectsize) %(objectname)"]);
+        let output = git.input(input).text().await?;
+        let parse = |line: &str| {
+            let (size, id) = line.strip_prefix(kind)?.trim_start().split_once(' ')?;
+            Some((id.to_owned(), size.parse().ok()?))
+        };
+        Ok(output.lines().map(parse).collect())
+    }
+
+    /// The entries of directories, by their full paths. Directories end in a slash, both here and
+    /// in the result, but the root is empty.
+    pub async fn list(&self, revision: &Sha, directories: &[&str]) -> Result<Vec<String>> {
+        self.list_tree("--full-tree", revision, directories).await
+    }
+
+    /// Every file below a directory.
+    pub async fn files(&self, revision: &Sha, directory: &str) -> Result<Vec<String>> {
+        self.list_tree("-r", revision, &[directory]).await
+    }
+
+    async fn list_tree(
+        &self,
+        flag: &str,
+        revision: &Sha,
+        directories: &[&str],
+    ) -> Result<Vec<String>> {
+        let directories = directories.iter().map(|name| if name.is_empty() { "." } else { name });
+        let git = self.git("ls-tree").env("GIT_LITERAL_PATHSPECS", "1");
+        let listing =
+            git.args([flag, "-z", revision.as_str(), "--"]).args(directories).bytes().await?;
+        let entry = |entry: &str| {
+            let (about, path) = entry.split_once('\t')?;
+            Some(format!("{path}{}", if about.contains(" tree ") { "/" } else { "" }))
+        };
+        Ok(decode(&listing).split('\0').filter_map(entry).collect())
+    }
+
+    /// Lines that match an extended regular expression in the paths that `globs` name, or in all.
+    /// The flag says whether these are all of them.
+    pub async fn search(
+        &self,
+        revision: &Sha,
+        pattern: &str,
+        globs: &[&str],
+    ) -> Result<(Vec<Match>, bool)> {
+        let git = self.git("grep").timeout(SEARCH_TIMEOUT).max_output(MAX_SEARCH_BYTES);
+        let git = git.args(["-z", "-n", "-I", "-E", "-e", pattern, revision.as_str(), "--"]);
+        // The explicit top keeps a glob that starts with a colon from being read as magic.
+        let git = git.args(globs.iter().map(|glob| format!(":(top){glob}")));
+        let (output, whole) = match git.finish().await? {
+            Finished { code: code @ (None | Some(1)), output, .. } => (output, code.is_some()),
+            finished => (finished.succeeded()?, true),
+        };
+        let prefix = format!("{revision}:");
+        let parse = |line: &str| {
+            let mut fields = line.strip_suffix('\n')?.strip_prefix(&prefix)?.splitn(3, '\0');
+            Some(Match {
+                path: fields.next()?.to_owned(),
+                line: fields.next()?.parse().ok()?,
+                text: fields.next()?.trim_end().to_owned(),
+            })
+        };
+        Ok((decode(&output).split_inclusive('\n').filter_map(parse).collect(), whole))
+    }
+}

@@ -1,0 +1,119 @@
+//! Turns a patch into a base and a head tree, so that it is reviewed like any other change.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Write;
+
+use anyhow::{Result, bail};
+use reticent_domain::diff::{Content, FileDiff, Side, Status};
+use reticent_domain::ids::Sha;
+use reticent_domain::text::is_plain_path;
+
+use crate::objects::Objects;
+
+pub struct Patched {
+    pub base: Sha,
+    pub head: Sha,
+    /// The files of which only the hunks are known, with blank lines standing for the rest.
+    pub sketched: Vec<String>,
+    /// The patch itself, unless it is a series whose sum git has to work out.
+    pub diffs: Option<Vec<FileDiff>>,
+}
+
+/// Contents by path. `None` is a file that does not exist.
+type Files = BTreeMap<String, Option<String>>;
+
+impl Objects {
+    /// `parent` supplies the rest of the repository, whether or not it holds the patch already.
+    pub async fn import_patch(
+        &self,
+        parent: &Sha,
+        diffs: Vec<FileDiff>,
+        max_file_bytes: u64,
+    ) -> Result<Patched> {
+        let paths: Vec<&str> = diffs.iter().flat_map(|diff| diff.file.paths()).collect();
+        if let Some(path) = paths.iter().find(|path| !is_plain_path(path)) {
+            bail!("the patch names {path:?}, which is not a plain path inside a repository");
+        }
+        let blobs = self.read(parent, &paths, max_file_bytes).await?;
+        let present: HashMap<&str, String> = paths
+            .iter()
+            .zip(blobs)
+            .filter_map(|(path, blob)| Some((*path, blob.into_text()?)))
+            .collect();
+
+        let (mut base, mut head) = (Files::new(), Files::new());
+        let mut sketched = Vec::new();
+        let mut is_series = false;
+        for diff in &diffs {
+            is_series |= diff.file.paths().any(|path| head.contains_key(path));
+            let known = |side| {
+                let path = diff.file.path_at(side)?;
+                head.get(path).map_or(present.get(path), Option::as_ref)
+            };
+            let (old, new) = whole_sides(diff, known(Side::Base), known(Side::Head))
+                .unwrap_or_else(|| {
+                    sketched.push(diff.file.path.clone());
+                    (diff.sketch(Side::Base), diff.sketch(Side::Head))
+                });
+            if let Some(path) = diff.file.path_at(Side::Base) {
+                base.entry(path.to_owned()).or_insert(Some(old));
+                head.insert(path.to_owned(), None);
+            }
+            if let Some(path) = diff.file.path_at(Side::Head) {
+                base.entry(path.to_owned()).or_insert(None);
+                head.insert(path.to_owned(), Some(new));
+            }
+        }
+        if is_series && let Some(path) = sketched.first() {
+            bail!(
+                "the patch is a series of commits, and does not apply to {path}; give its repository \
+                 and base with --repo and --base, or one diff of the whole change"
+            );
+        }
+        Ok(Patched {
+            base: self.write_tree(parent, &base).await?,
+            head: self.write_tree(parent, &head).await?,
+            sketched,
+            diffs: (!is_series).then_some(diffs),
+        })
+    }
+
+    async fn write_tree(&self, parent: &Sha, files: &Files) -> Result<Sha> {
+        let tree = self.git("rev-parse").args([format!("{parent}^{{tree}}")]).sha().await?;
+        let mut stream = format!(
+            "commit refs/patch\nmark :1\ncommitter Reticent <> 0 +0000\ndata 0\nM 040000 {tree} \"\"\n"
+        );
+        for (path, text) in files {
+            let path = format!("\"{}\"", path.replace('\\', "\\\\").replace('"', "\\\""));
+            match text {
+                Some(text) => {
+                    writeln!(stream, "M 100644 inline {path}\ndata {}\n{text}", text.len())?
+                }
+                None => writeln!(stream, "D {path}")?,
+            }
+        }
+        stream.push_str("\nget-mark :1\n");
+        self.git("fast-import").args(["--quiet", "--force"]).input(stream).sha().await
+    }
+}
+
+/// The whole file before and after, when the patch or the repository gives them.
+fn whole_sides(
+    diff: &FileDiff,
+    old: Option<&String>,
+    new: Option<&String>,
+) -> Option<(String, String)> {
+    match (&diff.file.status, diff.file.content) {
+        (_, Content::Binary) => Some(("\0before".into(), "\0after".into())),
+        (Status::Added | Status::Deleted, _) => {
+            Some((diff.sketch(Side::Base), diff.sketch(Side::Head)))
+        }
+        _ => {
+            let forwards =
+                old.and_then(|old| Some((old.clone(), diff.other_side(Side::Base, old)?)));
+            let backwards =
+                || new.and_then(|new| Some((diff.other_side(Side::Head, new)?, new.clone())));
+            forwards.or_else(backwards)
+        }
+    }
+}
