@@ -1,0 +1,221 @@
+//! Makes one call to a model, and says what kind of failure a failure is.
+
+use std::collections::HashSet;
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
+
+use eventsource_stream::Eventsource;
+use futures::{StreamExt, stream};
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::{Response, StatusCode};
+use reticent_domain::redact::Redactor;
+use reticent_domain::settings::{Api, ModelName, Provider, Settings};
+use reticent_domain::text::{clip, decode, one_line, root_cause};
+use serde_json::Value;
+
+use crate::conversation::{Reply, Request};
+use crate::endpoint::{Endpoint, Environment};
+use crate::prices::Prices;
+use crate::wire::{chat, messages, responses};
+
+const BEDROCK_VERSION: &str = "bedrock-2023-05-31";
+const MAX_RESPONSE_BYTES: usize = 32 << 20;
+const MAX_ERROR_CHARS: usize = 300;
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
+/// A 429 with one of these is about money, and waiting will not mend it.
+const BILLING_CODES: &[&str] =
+    &["insufficient_quota", "billing_not_active", "enforced_spend_limit_reached"];
+
+#[derive(Debug, PartialEq)]
+pub enum CallError {
+    /// Worth another try, after the wait that the provider named, if it did.
+    Transient(String, Option<Duration>),
+    Rejected(String),
+    /// A success, with a body that is not the protocol's.
+    Garbled,
+}
+
+pub struct Models {
+    http: OnceLock<reqwest::Result<reqwest::Client>>,
+    operator: Settings,
+    environment: Environment,
+    redactor: Redactor,
+    /// The models that have refused an explicit cache breakpoint.
+    without_breakpoints: Mutex<HashSet<String>>,
+    pub(crate) prices: Prices,
+    /// Doubles with each further retry.
+    pub(crate) first_retry: Duration,
+}
+
+impl Models {
+    pub fn new(operator: &Settings, environment: Environment, redactor: Redactor) -> Self {
+        Self {
+            http: OnceLock::new(),
+            operator: operator.clone(),
+            environment,
+            redactor,
+            without_breakpoints: Mutex::default(),
+            prices: Prices::new(&operator.prices),
+            first_retry: Duration::from_millis(operator.service.retry_milliseconds.get().into()),
+        }
+    }
+
+    /// Made on first use, since loading the system's certificates takes longer than the parser rules.
+    fn http(&self) -> Result<&reqwest::Client, CallError> {
+        let client = self.http.get_or_init(|| {
+            reqwest::Client::builder()
+                .user_agent(concat!("reticent/", env!("CARGO_PKG_VERSION")))
+                // A redirect would carry the key to a host that nobody configured.
+                .redirect(reqwest::redirect::Policy::none())
+                .connect_timeout(Duration::from_secs(10))
+                .timeout(Duration::from_secs(
+                    self.operator.service.model_timeout_seconds.get().into(),
+                ))
+                .build()
+        });
+        client.as_ref().map_err(|error| CallError::Rejected(root_cause(error)))
+    }
+
+    /// Whether every model that these settings name has its URL and key.
+    pub fn check(&self, settings: &Settings) -> Result<(), String> {
+        settings.models().into_iter().try_for_each(|model| self.endpoint(model).map(drop))
+    }
+
+    fn endpoint(&self, model: &ModelName) -> Result<Endpoint, String> {
+        Endpoint::new(model, &self.operator, &self.environment)
+    }
+
+    pub(crate) async fn call(
+        &self,
+        model: &ModelName,
+        request: &Request<'_>,
+    ) -> Result<Reply, CallError> {
+        let endpoint = self.endpoint(model).map_err(CallError::Rejected)?;
+        let reply = match endpoint.api {
+            Api::Messages => {
+                if !messages::leaves_room_to_answer(request) {
+                    return Err(CallError::Rejected(
+                        "thinking must be below limits.max_output_tokens".into(),
+                    ));
+                }
+                let mut body = messages::request(request);
+                if model.provider == Provider::Bedrock {
+                    body["anthropic_version"] = BEDROCK_VERSION.into();
+                } else {
+                    body["model"] = model.name.as_str().into();
+                    // Proxies drop connections that stay silent through minutes of thinking.
+                    body["stream"] = true.into();
+                }
+                messages::reply(&self.post(&endpoint, body).await?)
+            }
+            Api::Responses => {
+                responses::reply(&self.post_response(&endpoint, model, request).await?)
+            }
+            Api::Chat => {
+                let is_openai = matches!(
+                    model.provider,
+                    Provider::Openai | Provider::Azure | Provider::Bedrock
+                );
+                let cap = if is_openai { "max_completion_tokens" } else { "max_tokens" };
+                chat::reply(&self.post(&endpoint, chat::request(request, &model.name, cap)).await?)
+            }
+        };
+        reply.ok_or(CallError::Garbled)
+    }
+
+    /// Learns from the provider whether a model takes breakpoints, so that no list of models is kept.
+    async fn post_response(
+        &self,
+        endpoint: &Endpoint,
+        model: &ModelName,
+        request: &Request<'_>,
+    ) -> Result<Value, CallError> {
+        let refusers = || self.without_breakpoints.lock().expect("no panic while locked");
+        let known_to_refuse = refusers().contains(&model.to_string());
+        if !known_to_refuse {
+            match self.post(endpoint, responses::request(request, &model.name, true)).await {
+                Err(CallError::Rejected(why)) if why.contains(responses::BREAKPOINT) => {
+                    refusers().insert(model.to_string())
+                }
+                other => return other,
+            };
+        }
+        self.post(endpoint, responses::request(request, &model.name, false)).await
+    }
+
+    async fn post(&self, endpoint: &Endpoint, body: Value) -> Result<Value, CallError> {
+        let body = body.to_string().into_bytes();
+        let mut request = self.http()?.post(&endpoint.url).header(CONTENT_TYPE, "application/json");
+        for (name, value) in endpoint.headers(&body).map_err(CallError::Rejected)? {
+            request = request.header(name, value);
+        }
+        let response = request.body(body).send().await.map_err(broken_connection)?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let body = read_body(response).await?;
+        if !status.is_success() {
+            let body = decode(&body);
+            let message =
+                format!("HTTP {}: {}", status.as_u16(), self.quotable(&error_message(&body)));
+            return Err(classify(status, &headers, &body, message));
+        }
+        if header(&headers, "content-type")
+            .is_some_and(|kind| kind.starts_with("text/event-stream"))
+        {
+            let events = stream::iter([Ok::<_, std::convert::Infallible>(body)]).eventsource();
+            let events = events
+                .filter_map(async |event| serde_json::from_str::<Value>(&event.ok()?.data).ok());
+            return messages::assemble(&events.collect::<Vec<_>>().await)
+                .map_err(|why| CallError::Transient(self.quotable(&why), None));
+        }
+        serde_json::from_slice(&body).map_err(|_| CallError::Garbled)
+    }
+
+    /// Providers echo keys and prompts in their errors, and ours end up on the check.
+    fn quotable(&self, message: &str) -> String {
+        clip(&one_line(&self.redactor.text(message)), MAX_ERROR_CHARS).into_owned()
+    }
+}
+
+async fn read_body(mut response: Response) -> Result<Vec<u8>, CallError> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken_connection)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > MAX_RESPONSE_BYTES {
+            return Err(CallError::Garbled);
+        }
+    }
+    Ok(body)
+}
+
+fn broken_connection(error: reqwest::Error) -> CallError {
+    if error.is_builder() {
+        return CallError::Rejected("its key holds characters that no header can".into());
+    }
+    CallError::Transient(root_cause(&error.without_url()), None)
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn error_message(body: &str) -> String {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    // Gemini wraps its error in a list.
+    let json = json.get(0).unwrap_or(&json);
+    let places = [&json["error"]["message"], &json["message"], &json["error"]];
+    places.into_iter().find_map(Value::as_str).unwrap_or(body).to_owned()
+}
+
+fn classify(status: StatusCode, headers: &HeaderMap, body: &str, message: String) -> CallError {
+    let retry = match header(headers, "x-should-retry") {
+        _ if BILLING_CODES.iter().any(|code| body.contains(code)) => false,
+        Some(advice) => advice == "true",
+        None => matches!(status.as_u16(), 408 | 409 | 429 | 500..),
+    };
+    if !retry {
+        return CallError::Rejected(message);
+    }
+    let seconds = header(headers, "retry-after").and_then(|seconds| seconds.parse().ok());
+    let wait = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    CallError::Transient(message, wait.map(|wait| wait.min(MAX_RETRY_AFTER)))
+}

@@ -1,0 +1,69 @@
+//! A conversation with a model, in no provider's spelling.
+
+use reticent_domain::settings::Thinking;
+use reticent_domain::usage::Tokens;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Debug)]
+pub struct Tool {
+    pub name: &'static str,
+    pub description: String,
+    pub schema: Value,
+}
+
+/// How a pass opens. Everything but the tail is the prefix that providers cache.
+#[derive(Clone, Copy, Debug)]
+pub struct Prompt<'a> {
+    pub tools: &'a [Tool],
+    pub system: &'a str,
+    pub shared: &'a str,
+    pub tail: &'a str,
+}
+
+pub struct Request<'a> {
+    pub prompt: Prompt<'a>,
+    pub turns: &'a [Turn],
+    pub thinking: Option<Thinking>,
+    pub max_output_tokens: u64,
+}
+
+pub enum Turn {
+    /// A reply exactly as it came. Providers sign reasoning, and refuse it when it is rebuilt.
+    Replay(Value),
+    /// Stands in for a reply that is too broken to send back.
+    Said(String),
+    /// The results of the last reply's calls, and anything that we add.
+    Feedback { results: Vec<ToolResult>, note: Option<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// An object, or the text that the model wrote in place of one.
+    pub arguments: Value,
+}
+
+pub struct ToolResult {
+    pub id: String,
+    pub text: String,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Finished,
+    CutOff,
+    Refused,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub raw: Value,
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    pub stop: Stop,
+    /// `None` when the server reported no usage.
+    pub tokens: Option<Tokens>,
+}

@@ -1,0 +1,304 @@
+//! One fresh conversation: a bounded loop of tool calls that ends in a checked answer.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use reticent_domain::settings::{Limits, ModelName, PassModel};
+use reticent_domain::text::clip;
+use reticent_domain::usage::Usage;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::client::{CallError, Models};
+use crate::conversation::{Prompt, Reply, Request, Stop, ToolCall, ToolResult, Turn};
+
+/// Unusable replies in a row that are answered with a request to try again.
+const MAX_REPAIRS: u64 = 2;
+const MAX_RETRIES: u32 = 3;
+const MAX_CALLS_PER_TURN: usize = 16;
+/// Once tools have returned this much, the pass must answer before its context overflows.
+const MAX_TOOL_BYTES: usize = 240_000;
+/// A longer wait is not worth a worker's slot.
+const MAX_WAIT_IN_PLACE: Duration = Duration::from_secs(60);
+const MAX_ECHO_CHARS: usize = 2000;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum PassError {
+    /// The run wants no further calls.
+    #[error("{0}")]
+    Stopped(String),
+    /// Trying again later may work.
+    #[error("{reason}")]
+    Unavailable { reason: String, wait: Option<Duration> },
+    #[error("{0}")]
+    Failed(String),
+}
+
+pub struct Call<'a> {
+    pub model: &'a ModelName,
+    pub usage: Usage,
+    /// Whether the reply moved the pass on.
+    pub usable: bool,
+}
+
+/// The run's say over each call.
+#[async_trait]
+pub trait Supervisor: Sync {
+    /// How long to wait before calling this model.
+    async fn admit(&self, model: &ModelName) -> Result<Duration, PassError>;
+    async fn record(&self, call: Call<'_>) -> Result<(), PassError>;
+    /// The provider asked for a pause.
+    async fn slow_down(&self, model: &ModelName, wait: Duration);
+}
+
+#[async_trait]
+pub trait Toolbox: Sync {
+    /// The text for the model, or what is wrong with the call itself.
+    async fn run(&self, call: &ToolCall) -> Result<String, String>;
+}
+
+/// A step of a transcript.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Entry {
+    Opening { model: ModelName, tail: String },
+    Reply { text: String, calls: Vec<ToolCall>, usage: Usage },
+    ToolResult { id: String, text: String, is_error: bool },
+    Note { text: String },
+    Error { text: String },
+}
+
+pub struct Pass<'a, T> {
+    pub models: &'a Models,
+    pub choice: &'a PassModel,
+    pub limits: Limits,
+    pub prompt: Prompt<'a>,
+    /// Sent after an unusable reply, and before the last turn.
+    pub repair: &'a str,
+    pub last_turn: &'a str,
+    /// The tool whose arguments are the answer.
+    pub answer_tool: &'a str,
+    /// The answer, or what is wrong with it.
+    pub check: &'a (dyn Fn(&Value) -> Result<T, String> + Sync),
+    pub toolbox: &'a dyn Toolbox,
+    pub supervisor: &'a dyn Supervisor,
+}
+
+#[derive(Default)]
+struct Reading {
+    calls_made: HashSet<String>,
+    bytes: usize,
+    must_answer: bool,
+}
+
+enum Step<T> {
+    Answered(T),
+    Refused,
+    Continue { echo: Turn, results: Vec<ToolResult>, problem: Option<String> },
+}
+
+impl<T: Send> Pass<'_, T> {
+    pub async fn run(&self, transcript: &mut Vec<Entry>) -> Result<T, PassError> {
+        let first = self.converse(&self.choice.model, transcript).await;
+        match (first, &self.choice.fallback) {
+            // From the start: one model cannot continue another's reasoning.
+            (Err(PassError::Failed(_) | PassError::Unavailable { .. }), Some(fallback)) => {
+                self.converse(fallback, transcript).await
+            }
+            (result, _) => result,
+        }
+    }
+
+    async fn converse(
+        &self,
+        model: &ModelName,
+        transcript: &mut Vec<Entry>,
+    ) -> Result<T, PassError> {
+        transcript.push(Entry::Opening { model: model.clone(), tail: self.prompt.tail.to_owned() });
+        let result = self.take_turns(model, transcript).await;
+        transcript
+            .extend(result.as_ref().err().map(|error| Entry::Error { text: error.to_string() }));
+        result
+    }
+
+    async fn take_turns(
+        &self,
+        model: &ModelName,
+        transcript: &mut Vec<Entry>,
+    ) -> Result<T, PassError> {
+        let max_turns = self.limits.max_turns.get();
+        let mut turns = Vec::new();
+        let mut reading = Reading::default();
+        let mut unusable_in_a_row = 0;
+        for turn in 1..=max_turns + MAX_REPAIRS {
+            let reply = self.ask(model, &turns, transcript).await?;
+            let usage = self.models.prices.usage(model, reply.tokens);
+            transcript.push(Entry::Reply {
+                text: reply.text.clone(),
+                calls: reply.calls.clone(),
+                usage,
+            });
+            let step = self.interpret(reply, &mut reading).await;
+            let usable = matches!(step, Step::Answered(_) | Step::Continue { problem: None, .. });
+            self.supervisor.record(Call { model, usage, usable }).await?;
+
+            let (echo, results, problem) = match step {
+                Step::Answered(answer) => return Ok(answer),
+                Step::Refused => {
+                    return Err(PassError::Failed(format!("{model} declined to answer")));
+                }
+                Step::Continue { echo, results, problem } => (echo, results, problem),
+            };
+            unusable_in_a_row = if usable { 0 } else { unusable_in_a_row + 1 };
+            if let Some(problem) = problem.as_ref().filter(|_| unusable_in_a_row > MAX_REPAIRS) {
+                return Err(PassError::Failed(format!(
+                    "{model} gave no usable answer ({})",
+                    clip(problem, 200)
+                )));
+            }
+            reading.must_answer = turn + 1 >= max_turns || reading.bytes >= MAX_TOOL_BYTES;
+            let repair = problem.map(|problem| format!("{}\n{problem}", self.repair));
+            let notes: Vec<_> = repair
+                .into_iter()
+                .chain(reading.must_answer.then(|| self.last_turn.into()))
+                .collect();
+            let note = (!notes.is_empty()).then(|| notes.join("\n\n"));
+            transcript.extend(results.iter().map(|ToolResult { id, text, is_error }| {
+                Entry::ToolResult { id: id.clone(), text: text.clone(), is_error: *is_error }
+            }));
+            transcript.extend(note.clone().map(|text| Entry::Note { text }));
+            turns.extend([echo, Turn::Feedback { results, note }]);
+        }
+        Err(PassError::Failed(format!(
+            "{model} did not answer within limits.max_turns ({max_turns})"
+        )))
+    }
+
+    /// One reply, after as many retries as it takes and may have.
+    async fn ask(
+        &self,
+        model: &ModelName,
+        turns: &[Turn],
+        transcript: &mut Vec<Entry>,
+    ) -> Result<Reply, PassError> {
+        let max_output_tokens = self.limits.max_output_tokens.get();
+        let request = Request {
+            prompt: self.prompt,
+            turns,
+            thinking: self.choice.thinking,
+            max_output_tokens,
+        };
+        let mut retries = 0;
+        loop {
+            let wait = self.supervisor.admit(model).await?;
+            if wait > MAX_WAIT_IN_PLACE {
+                let reason = format!("{model} asked for a pause of {} seconds", wait.as_secs());
+                return Err(PassError::Unavailable { reason, wait: Some(wait) });
+            }
+            tokio::time::sleep(wait).await;
+            let (why, asked_wait) = match self.models.call(model, &request).await {
+                Ok(reply) => return Ok(reply),
+                Err(CallError::Garbled) => {
+                    let usage = self.models.prices.usage(model, None);
+                    self.supervisor.record(Call { model, usage, usable: false }).await?;
+                    return Err(PassError::Failed(format!(
+                        "{model} answered in another protocol; is its URL right?"
+                    )));
+                }
+                Err(CallError::Rejected(why)) => {
+                    return Err(PassError::Failed(format!("{model} refused the call ({why})")));
+                }
+                Err(CallError::Transient(why, wait)) => (why, wait),
+            };
+            if let Some(wait) = asked_wait {
+                self.supervisor.slow_down(model, wait).await;
+            }
+            if retries == MAX_RETRIES {
+                return Err(PassError::Unavailable {
+                    reason: format!("{model} is unavailable ({why})"),
+                    wait: asked_wait,
+                });
+            }
+            tracing::debug!(%model, "retrying a model call");
+            transcript.push(Entry::Error { text: why });
+            // The spread keeps the lenses of a run from coming back all at once.
+            let backoff = self.models.first_retry * (1 << retries);
+            tokio::time::sleep(backoff.mul_f64(0.75 + fastrand::f64() / 2.0)).await;
+            retries += 1;
+        }
+    }
+
+    async fn interpret(&self, reply: Reply, reading: &mut Reading) -> Step<T> {
+        let unusable = |problem: String| Step::Continue {
+            echo: Turn::Said(echo_of(&reply)),
+            results: Vec::new(),
+            problem: Some(problem),
+        };
+        if reply.stop == Stop::Refused {
+            return Step::Refused;
+        }
+        if reply.stop == Stop::CutOff {
+            return unusable("it was cut off at the limit on output tokens".into());
+        }
+        if reply.calls.iter().any(|call| !call.arguments.is_object()) {
+            return unusable("a tool's arguments were not a JSON object".into());
+        }
+        if reply.calls.is_empty() {
+            // Some servers deliver a model's tool call as plain text.
+            return match json_in(&reply.text).map(|json| (self.check)(&json)) {
+                Some(Ok(answer)) => Step::Answered(answer),
+                _ => unusable(format!("it did not call {}", self.answer_tool)),
+            };
+        }
+
+        let mut results = Vec::new();
+        for (index, call) in reply.calls.iter().enumerate() {
+            let outcome = if call.name == self.answer_tool {
+                match (self.check)(&call.arguments) {
+                    // A second answer would be lost, and with it perhaps a finding.
+                    Ok(_)
+                        if reply.calls.iter().filter(|other| other.name == call.name).count()
+                            > 1 =>
+                    {
+                        Err(format!("call {} once, with the whole answer", call.name))
+                    }
+                    Ok(answer) => return Step::Answered(answer),
+                    Err(problem) => Err(problem),
+                }
+            } else if reading.must_answer || reading.bytes >= MAX_TOOL_BYTES {
+                Err("no more reading is possible".into())
+            } else if index >= MAX_CALLS_PER_TURN {
+                Err(format!("at most {MAX_CALLS_PER_TURN} calls are run in one turn"))
+            } else if !reading.calls_made.insert(format!("{}{}", call.name, call.arguments)) {
+                Err("this call was made before".into())
+            } else {
+                self.toolbox.run(call).await
+            };
+            let is_error = outcome.is_err();
+            let text = outcome.unwrap_or_else(|problem| problem);
+            reading.bytes += text.len();
+            results.push(ToolResult { id: call.id.clone(), text, is_error });
+        }
+        let problem = results.iter().all(|result| result.is_error).then(|| results[0].text.clone());
+        Step::Continue { echo: Turn::Replay(reply.raw), results, problem }
+    }
+}
+
+/// What the model wrote, as text that any provider takes back.
+fn echo_of(reply: &Reply) -> String {
+    let calls = reply.calls.iter().map(|call| format!("\n{}({})", call.name, call.arguments));
+    let text: String = std::iter::once(reply.text.clone()).chain(calls).collect();
+    if text.trim().is_empty() {
+        "(nothing)".into()
+    } else {
+        clip(text.trim(), MAX_ECHO_CHARS).into_owned()
+    }
+}
+
+/// The object that is the whole of a reply, bare or in a code fence. One that merely occurs in the
+/// text may be a quotation from the change.
+fn json_in(text: &str) -> Option<Value> {
+    let text = text.trim().trim_start_matches("```json").trim_matches('`');
+    serde_json::from_str(text).ok()
+}
