@@ -1,0 +1,146 @@
+//! The shapes of the tools' arguments. Each schema is derived from the type that checks it.
+
+use reticent_domain::diff::Side;
+use reticent_domain::finding::Severity;
+use reticent_model::Tool;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::prompts::Prompts;
+
+/// The arguments of the tool called `NAME`.
+pub trait Arguments: DeserializeOwned + JsonSchema {
+    const NAME: &'static str;
+
+    /// The error names the field, so that the model can mend it.
+    fn parse(value: &Value) -> Result<Self, String> {
+        serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
+    }
+}
+
+macro_rules! tools {
+    ($($arguments:ty => $name:literal),* $(,)?) => {
+        $(impl Arguments for $arguments {
+            const NAME: &'static str = $name;
+        })*
+
+        /// Every pass gets all of them, since the list is the start of the cached prefix.
+        pub fn tools(prompts: &Prompts) -> Vec<Tool> {
+            vec![$(Tool {
+                name: $name,
+                description: prompts.get(concat!("tools/", $name)).to_owned(),
+                schema: schema::<$arguments>(),
+            }),*]
+        }
+    };
+}
+
+tools! {
+    ReadFile => "read_file",
+    Search => "search",
+    ListFiles => "list_files",
+    Findings => "report_findings",
+    Verdicts => "report_verdicts",
+    Merge => "report_merge",
+}
+
+/// Only the keywords that every provider takes.
+fn schema<T: JsonSchema>() -> Value {
+    let plain = RecursiveTransform(|schema: &mut Schema| {
+        for keyword in ["$schema", "title", "description", "format", "minimum", "default"] {
+            schema.remove(keyword);
+        }
+    });
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    settings.with_transform(plain).into_generator().into_root_schema_for::<T>().to_value()
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ReadFile {
+    pub path: String,
+    #[serde(default)]
+    pub side: Side,
+    pub start_line: Option<u32>,
+    pub end_line: Option<u32>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Search {
+    pub pattern: String,
+    #[serde(default)]
+    pub side: Side,
+    pub path: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ListFiles {
+    pub path: Option<String>,
+    #[serde(default)]
+    pub side: Side,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Findings {
+    pub findings: Vec<Reported>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Reported {
+    pub rule: String,
+    pub file: String,
+    #[serde(default)]
+    pub side: Side,
+    pub line: u32,
+    pub quote: String,
+    pub severity: Severity,
+    pub title: String,
+    pub message: String,
+    pub fix: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Verdicts {
+    pub verdicts: Vec<Judgement>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Judgement {
+    pub number: usize,
+    pub reasoning: String,
+    pub verdict: Ruling,
+    pub severity: Severity,
+    pub fix_is_right: bool,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ruling {
+    Confirmed,
+    Refuted,
+    Unsure,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Merge {
+    pub duplicates: Vec<Group>,
+    pub verdict: Advice,
+    pub summary: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Group {
+    pub keep: usize,
+    pub drop: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Advice {
+    LooksGood,
+    MinorConcerns,
+    NeedsAttention,
+}

@@ -1,0 +1,118 @@
+//! All that the passes of one run share, and the prompt prefix that is made of it.
+
+use std::collections::BTreeSet;
+
+use reticent_domain::chunk::Chunk;
+use reticent_domain::diff::{FileChange, FileDiff};
+use reticent_domain::identity::digest;
+use reticent_domain::ids::Sha;
+use reticent_domain::settings::Settings;
+use reticent_domain::text::{count, one_line};
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Change;
+use crate::prompts::Prompts;
+
+const MAX_LISTED_FILES: usize = 150;
+
+/// Stored with the run, so that every worker builds the same bytes. Its texts are redacted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Brief {
+    pub settings: Settings,
+    pub base: Sha,
+    pub head: Sha,
+    pub prompts: Prompts,
+    pub chunks: Vec<Chunk>,
+    pub(crate) guidelines: String,
+    pub(crate) intent: String,
+    pub(crate) notes: Vec<String>,
+    pub(crate) files: Vec<FileChange>,
+    pub(crate) manifests: Vec<String>,
+    /// Both names of each changed file that `never_send` covers on either side.
+    pub(crate) withheld: BTreeSet<String>,
+}
+
+impl Brief {
+    pub(crate) fn new(
+        change: &Change,
+        settings: Settings,
+        prompts: Prompts,
+        withheld: BTreeSet<String>,
+    ) -> Self {
+        Self {
+            settings,
+            base: change.base.clone(),
+            head: change.head.clone(),
+            prompts,
+            chunks: Vec::new(),
+            guidelines: String::new(),
+            intent: String::new(),
+            notes: change.notes.clone(),
+            files: Vec::new(),
+            manifests: Vec::new(),
+            withheld,
+        }
+    }
+
+    /// The prefix of every pass on a chunk or, without one, of the merge pass.
+    pub fn shared(&self, chunk: Option<usize>) -> String {
+        let chunk = chunk.and_then(|chunk| self.chunks.get(chunk)).map_or(&[][..], Vec::as_slice);
+        let diff: Vec<_> = chunk.iter().map(FileDiff::render).collect();
+        blocks(&[
+            ("guidelines", &self.guidelines),
+            ("intent", &self.intent),
+            ("files", &self.listing(chunk)),
+            ("diff", &diff.join("\n")),
+        ])
+    }
+
+    fn listing(&self, chunk: &[FileDiff]) -> String {
+        let is_here = |file: &&FileChange| chunk.iter().any(|diff| diff.file.path == file.path);
+        let (here, elsewhere): (Vec<_>, Vec<_>) = self.files.iter().partition(is_here);
+        let headings =
+            |files: Vec<&FileChange>| files.into_iter().map(FileChange::heading).collect();
+        let sections: [(&str, Vec<String>); 4] = [
+            ("Changed, and in the diff below", headings(here)),
+            ("Changed, and not shown here", headings(elsewhere)),
+            ("Dependency manifests", self.manifests.clone()),
+            ("Note", self.notes.clone()),
+        ];
+        let mut lines = Vec::new();
+        for (heading, entries) in sections.iter().filter(|(_, entries)| !entries.is_empty()) {
+            lines.push(format!("{heading}:"));
+            lines.extend(
+                entries.iter().take(MAX_LISTED_FILES).map(|entry| format!("- {}", one_line(entry))),
+            );
+            let more = entries.len().saturating_sub(MAX_LISTED_FILES);
+            lines.extend((more > 0).then(|| format!("- and {}", count(more, "other"))));
+        }
+        lines.join("\n")
+    }
+
+    /// A file's hunks from all chunks.
+    pub(crate) fn diff_of(&self, path: &str) -> Option<FileDiff> {
+        let mut parts = self
+            .chunks
+            .iter()
+            .flatten()
+            .filter(|diff| diff.file.paths().any(|known| known == path));
+        let mut whole = parts.next()?.clone();
+        let later: Vec<_> = parts
+            .filter(|part| part.file == whole.file)
+            .flat_map(|part| part.hunks.clone())
+            .collect();
+        whole.hunks.extend(later);
+        Some(whole)
+    }
+}
+
+/// Wraps texts in tags that they cannot close: no text can contain its own digest.
+pub(crate) fn blocks(blocks: &[(&str, &str)]) -> String {
+    let suffix = &digest(blocks.iter().map(|(_, text)| *text))[..12];
+    let filled = blocks.iter().filter(|(_, text)| !text.is_empty());
+    filled
+        .map(|(name, text)| {
+            format!("<{name}-{suffix}>\n{}\n</{name}-{suffix}>\n", text.trim_end_matches('\n'))
+        })
+        .collect()
+}

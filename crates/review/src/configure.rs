@@ -1,0 +1,120 @@
+//! Gathers a run's settings and prompts from places that the change cannot touch.
+
+use reticent_domain::identity::digest;
+use reticent_domain::ids::Sha;
+use reticent_domain::redact::Redactor;
+use reticent_domain::settings::{self, Layer, Lock, SETTINGS_FILE, Settings, SettingsError};
+use reticent_domain::text::nearest;
+use reticent_repo::{Blob, Objects};
+
+use crate::plan::PlanError;
+use crate::prompts::{MAX_PROMPT_BYTES, PROMPTS_DIRECTORY, Prompts};
+
+pub(crate) const MAX_SETTINGS_BYTES: u64 = 64_000;
+
+/// What whoever runs Reticent has chosen.
+#[derive(Clone, Default)]
+pub struct Operator {
+    pub file: Layer,
+    /// From flags and variables.
+    pub overrides: Layer,
+    /// The two together.
+    pub settings: Settings,
+    /// Switches the lenses off, whatever any file says.
+    pub no_model: bool,
+    pub prompts: Prompts,
+    pub redactor: Redactor,
+}
+
+/// A commit whose settings count: the default branch of a repository or of its organisation.
+#[derive(Clone)]
+pub struct Trusted {
+    pub objects: Objects,
+    pub revision: Sha,
+    /// Goes in front of its paths in errors.
+    pub label: String,
+}
+
+pub struct Configured {
+    pub settings: Settings,
+    pub prompts: Prompts,
+    /// The lenses that are switched on, in their order.
+    pub lenses: Vec<String>,
+}
+
+impl Configured {
+    pub fn hash(&self) -> String {
+        let json = serde_json::json!([self.settings.clone().without_deployment(), self.prompts]);
+        digest([json.to_string().as_str()])[..16].to_owned()
+    }
+}
+
+impl Operator {
+    /// Later sources win.
+    pub async fn configure(&self, sources: &[&Trusted]) -> Result<Configured, PlanError> {
+        let mut layers = Vec::new();
+        let mut prompts = self.prompts.clone();
+        for Trusted { objects, revision, label } in sources {
+            let name = format!("{label}{SETTINGS_FILE}");
+            if let Some(text) = text_of(
+                objects.read_one(revision, SETTINGS_FILE, MAX_SETTINGS_BYTES).await?,
+                &name,
+            )? {
+                layers.push(Layer::parse(&name, &text)?);
+            }
+            let mut paths = objects.files(revision, PROMPTS_DIRECTORY).await?;
+            paths.retain(|path| {
+                Prompts::is_prompt(path) && !self.settings.locked.contains(&Lock::Prompts)
+            });
+            for (path, blob) in
+                paths.iter().zip(objects.read(revision, &paths, MAX_PROMPT_BYTES).await?)
+            {
+                let text = text_of(blob, &format!("{label}{path}"))?.unwrap_or_default();
+                prompts.set(
+                    &format!("{label}{PROMPTS_DIRECTORY}"),
+                    &path[PROMPTS_DIRECTORY.len()..],
+                    &text,
+                )?;
+            }
+        }
+        Ok(self.combine(&layers, prompts)?)
+    }
+
+    /// The operator's choices, with repositories' layers and prompts already read.
+    pub fn combine(&self, layers: &[Layer], prompts: Prompts) -> Result<Configured, SettingsError> {
+        let mut settings = settings::resolve(&self.file, layers, &self.overrides)?;
+        settings.model.take_if(|_| self.no_model);
+        let unknown = |key: &[&str], kind: &str, name: &str, known: &[String]| {
+            let nearest = nearest(name, known.iter().map(String::as_str)).unwrap_or_default();
+            let problem = format!("unknown {kind} `{name}`; the nearest is `{nearest}`");
+            let mut files = layers.iter().rev().chain([&self.file]);
+            match files.find(|layer| layer.sets(key) && layer.mentions(name)) {
+                Some(layer) => layer.error_at(key, problem),
+                None => SettingsError::new("--lens", problem),
+            }
+        };
+        let (mut lenses, passes) = (prompts.lenses(), prompts.passes());
+        if let Some(name) = settings.lenses.iter().flatten().find(|name| !lenses.contains(name)) {
+            return Err(unknown(&["lenses"], "lens", name, &lenses));
+        }
+        if let Some(name) = settings.passes.keys().find(|name| !passes.contains(name)) {
+            return Err(unknown(&["passes", name], "pass", name, &passes));
+        }
+        if settings.locked.contains(&Lock::Lenses) {
+            lenses = self.prompts.lenses();
+        }
+        let chosen =
+            |lens: &String| settings.lenses.as_ref().is_none_or(|chosen| chosen.contains(lens));
+        lenses.retain(|lens| settings.model.is_some() && chosen(lens));
+        Ok(Configured { settings, prompts, lenses })
+    }
+}
+
+pub(crate) fn text_of(blob: Blob, name: &str) -> Result<Option<String>, SettingsError> {
+    match blob {
+        Blob::Text(text) => Ok(Some(text)),
+        Blob::Missing => Ok(None),
+        Blob::Binary => Err(SettingsError::new(name, "it is not UTF-8 text; save it as UTF-8")),
+        Blob::TooLarge => Err(SettingsError::new(name, "it is too large")),
+    }
+}

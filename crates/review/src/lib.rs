@@ -1,0 +1,20 @@
+//! Plans a review and runs its passes. It knows neither GitHub nor a queue.
+
+mod answers;
+mod brief;
+mod configure;
+mod context;
+mod lens;
+mod merge;
+mod plan;
+mod prompts;
+mod refute;
+mod reviewer;
+mod select;
+mod tools;
+
+pub use brief::Brief;
+pub use configure::{Configured, Operator, Trusted};
+pub use plan::{Change, Intent, PlanError, plan};
+pub use prompts::{PROMPTS_DIRECTORY, Prompts};
+pub use reviewer::Reviewer;

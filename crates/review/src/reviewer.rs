@@ -1,0 +1,96 @@
+//! What the three kinds of pass have in common.
+
+use reticent_domain::finding::Finding;
+use reticent_domain::glob::Patterns;
+use reticent_domain::redact::Redactor;
+use reticent_domain::text::{clip, one_line};
+use reticent_model::{Entry, Models, Pass, PassError, Prompt, Supervisor};
+use reticent_repo::Objects;
+use serde_json::{Value, json};
+
+use crate::answers::{self, Arguments};
+use crate::brief::{Brief, blocks};
+use crate::tools::Reader;
+
+/// Runs passes for one job, and keeps their transcript.
+pub struct Reviewer<'a> {
+    pub(crate) reader: Reader<'a>,
+    models: &'a Models,
+    supervisor: &'a dyn Supervisor,
+    pub transcript: Vec<Entry>,
+}
+
+pub(crate) struct Question<'a> {
+    /// The name by which the settings choose this pass's model.
+    pub pass: &'a str,
+    pub chunk: Option<usize>,
+    pub tail: String,
+}
+
+impl<'a> Reviewer<'a> {
+    pub fn new(
+        brief: &'a Brief,
+        objects: &'a Objects,
+        redactor: &'a Redactor,
+        models: &'a Models,
+        supervisor: &'a dyn Supervisor,
+    ) -> anyhow::Result<Self> {
+        let never_send = Patterns::new(&brief.settings.never_send)?;
+        let reader = Reader { objects, brief, never_send, redactor };
+        Ok(Self { reader, models, supervisor, transcript: Vec::new() })
+    }
+
+    /// `check` says what is wrong with an answer that has the right shape.
+    pub(crate) async fn ask<T: Arguments + Send>(
+        &mut self,
+        question: Question<'_>,
+        check: impl Fn(&T) -> Result<(), String> + Sync,
+    ) -> Result<T, PassError> {
+        let brief = self.reader.brief;
+        let choice = brief
+            .settings
+            .model_for(question.pass)
+            .ok_or(PassError::Failed("no model is set".into()))?;
+        let pass = Pass {
+            models: self.models,
+            choice: &choice,
+            limits: brief.settings.limits,
+            prompt: Prompt {
+                tools: &answers::tools(&brief.prompts),
+                system: brief.prompts.get("system"),
+                shared: &brief.shared(question.chunk),
+                tail: &question.tail,
+            },
+            repair: brief.prompts.get("repair"),
+            last_turn: brief.prompts.get("last-turn"),
+            answer_tool: T::NAME,
+            check: &|value| T::parse(value).and_then(|answer| check(&answer).map(|()| answer)),
+            toolbox: &self.reader,
+            supervisor: self.supervisor,
+        };
+        pass.run(&mut self.transcript).await
+    }
+
+    /// A prompt, and findings numbered from 1. Nothing of how they were reached goes with them.
+    pub(crate) fn tail_with(&self, prompt: &str, block: &str, findings: &[Finding]) -> String {
+        let describe = |(finding, number): (&Finding, usize)| {
+            json!({
+                "number": number, "rule": finding.rule, "file": finding.file, "side": finding.side,
+                "lines": [finding.start_line, finding.end_line], "quote": finding.quote,
+                "severity": finding.severity, "title": finding.title, "message": finding.message,
+                "fix": finding.fix,
+            })
+        };
+        let list: Value = findings.iter().zip(1..).map(describe).collect();
+        format!(
+            "{}\n\n{}",
+            self.reader.brief.prompts.get(prompt),
+            blocks(&[(block, &format!("{list:#}"))])
+        )
+    }
+
+    /// A model's remark, fit to be stored and shown.
+    pub(crate) fn remark(&self, text: &str, max_chars: usize) -> String {
+        clip(&one_line(&self.reader.redactor.text(text)), max_chars).into_owned()
+    }
+}

@@ -1,0 +1,158 @@
+//! Chooses the files to review, and reads their diffs.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+use reticent_domain::attributes::Attributes;
+use reticent_domain::chunk::risk;
+use reticent_domain::diff::{Content, FileChange, FileDiff, Side, Status};
+use reticent_domain::route::{Router, SkipKind, Skipped, has_generated_header};
+use reticent_domain::settings::Settings;
+use reticent_domain::text::ancestors;
+use reticent_repo::{ChangedFile, TooMuchOutput};
+
+use crate::configure::MAX_SETTINGS_BYTES;
+use crate::plan::{Change, PlanError};
+
+#[derive(Default)]
+pub struct Selection {
+    /// Every changed file, reviewed or not.
+    pub changed: Vec<FileChange>,
+    pub diffs: Vec<FileDiff>,
+    /// The text at head of each diff's file, unless it was deleted.
+    pub texts: HashMap<String, String>,
+    pub skipped: Vec<Skipped>,
+    pub notes: Vec<String>,
+}
+
+/// `wanted` says which files anything will look at: without lenses, most are not worth reading.
+pub async fn select(
+    change: &Change,
+    settings: &Settings,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Selection, PlanError> {
+    let changed = match &change.patch {
+        Some(diffs) => diffs.iter().map(measure).collect(),
+        None => change.objects.changed_files(&change.base, &change.head).await?,
+    };
+    let router =
+        Router::new(settings, attributes(change, &changed).await?).map_err(anyhow::Error::from)?;
+    let mut selection = Selection {
+        changed: changed.iter().map(|c| c.file.clone()).collect(),
+        ..Selection::default()
+    };
+    let mut files = Vec::new();
+    for ChangedFile { file, bytes, same_content } in changed {
+        let routed = if same_content {
+            Err(Skipped::new(&file.path, SkipKind::Unchanged))
+        } else {
+            router.route(&file, bytes)
+        };
+        match routed {
+            Ok(()) if wanted(&file.path) => files.push(file),
+            Err(skipped) if wanted(&file.path) || !skipped.kind.leaves_a_gap() => {
+                selection.skipped.push(skipped)
+            }
+            _ => {}
+        }
+    }
+
+    let limits = settings.limits;
+    files.sort_by_cached_key(|file| Reverse(risk(&file.path)));
+    let over = files.split_off(files.len().min(limits.max_files.get() as usize));
+    let limit = format!("limits.max_files is {}", limits.max_files);
+    selection
+        .skipped
+        .extend(over.iter().map(|file| Skipped::because(&file.path, SkipKind::OverLimit, &limit)));
+
+    let diffs = match &change.patch {
+        Some(diffs) => diffs.iter().filter(|diff| files.contains(&diff.file)).cloned().collect(),
+        None => match change
+            .objects
+            .diff(&change.base, &change.head, &files, limits.max_diff_bytes.get())
+            .await
+        {
+            Err(error) if error.is::<TooMuchOutput>() => {
+                return Err(PlanError::TooLarge(limits.max_diff_bytes.get()));
+            }
+            diffs => diffs?,
+        },
+    };
+    selection.keep_hand_written(change, diffs, &router, limits.max_file_bytes.get()).await?;
+    Ok(selection)
+}
+
+impl Selection {
+    async fn keep_hand_written(
+        &mut self,
+        change: &Change,
+        diffs: Vec<FileDiff>,
+        router: &Router,
+        max_bytes: u64,
+    ) -> Result<()> {
+        let paths: Vec<_> = diffs.iter().map(|diff| &diff.file.path).collect();
+        let heads = change.objects.read(&change.head, &paths, max_bytes).await?;
+        for (diff, head) in diffs.into_iter().zip(heads) {
+            let path = diff.file.path.clone();
+            let head = head.into_text();
+            let base = match &head {
+                Some(head) => diff.other_side(Side::Head, head),
+                None => Some(diff.sketch(Side::Base)),
+            };
+            let marked = |text: &Option<String>| {
+                !router.is_hand_written(&path) && text.as_deref().is_some_and(has_generated_header)
+            };
+            // A header that this change adds to an existing file must not switch its review off.
+            let generated = marked(&base) || (marked(&head) && diff.file.status == Status::Added);
+            if marked(&head) && !marked(&base) {
+                let effect =
+                    if generated { "was not reviewed" } else { "was reviewed all the same" };
+                self.notes.push(format!("This change marks `{path}` as generated. It {effect}."));
+            }
+            let skip = match diff.file.content {
+                Content::Binary => Some(SkipKind::Binary),
+                _ if generated => Some(SkipKind::Generated),
+                _ if diff.hunks.is_empty() => Some(SkipKind::Unchanged),
+                _ => None,
+            };
+            match skip {
+                Some(kind) => self.skipped.push(Skipped::new(&path, kind)),
+                None => {
+                    self.texts.extend(head.map(|head| (path, head)));
+                    self.diffs.push(diff);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn measure(diff: &FileDiff) -> ChangedFile {
+    let bytes = |side| {
+        diff.lines()
+            .filter(|l| l.number(side).is_some())
+            .map(|l| l.text.len() as u64 + 1)
+            .sum::<u64>()
+    };
+    ChangedFile {
+        file: diff.file.clone(),
+        bytes: bytes(Side::Base).max(bytes(Side::Head)),
+        same_content: diff.hunks.is_empty() && diff.file.content == Content::Text,
+    }
+}
+
+async fn attributes(change: &Change, changed: &[ChangedFile]) -> Result<Attributes> {
+    // In sorted order a directory comes before those inside it.
+    let directories: BTreeSet<&str> =
+        changed.iter().flat_map(|changed| ancestors(&changed.file.path)).collect();
+    let paths: Vec<_> =
+        directories.iter().map(|directory| format!("{directory}.gitattributes")).collect();
+    let blobs =
+        change.trusted.objects.read(&change.trusted.revision, &paths, MAX_SETTINGS_BYTES).await?;
+    let mut attributes = Attributes::default();
+    for (directory, blob) in directories.iter().zip(blobs) {
+        attributes.add(directory, &blob.into_text().unwrap_or_default());
+    }
+    Ok(attributes)
+}

@@ -1,0 +1,139 @@
+//! The three things that a model can do: read, search and list, on git objects alone.
+
+use std::fmt::Write;
+
+use async_trait::async_trait;
+use reticent_domain::diff::{MAX_LINE_CHARS, Side};
+use reticent_domain::glob::Patterns;
+use reticent_domain::ids::Sha;
+use reticent_domain::redact::Redactor;
+use reticent_domain::text::{clip, is_plain_path};
+use reticent_model::{ToolCall, Toolbox};
+use reticent_repo::{Blob, Objects};
+
+use crate::answers::{Arguments, ListFiles, ReadFile, Search};
+use crate::brief::Brief;
+
+const MAX_LINES: usize = 400;
+const MAX_READ_BYTES: usize = 40_000;
+const MAX_MATCHES: usize = 60;
+const MAX_MATCH_CHARS: usize = 240;
+const MAX_ENTRIES: usize = 300;
+const WITHHELD: &str = "The operator withholds this path.";
+
+/// The repository as a model may see it: without withheld paths, and without secrets.
+pub struct Reader<'a> {
+    pub objects: &'a Objects,
+    pub brief: &'a Brief,
+    pub never_send: Patterns,
+    pub redactor: &'a Redactor,
+}
+
+#[async_trait]
+impl Toolbox for Reader<'_> {
+    async fn run(&self, call: &ToolCall) -> Result<String, String> {
+        match call.name.as_str() {
+            ReadFile::NAME => self.read_file(ReadFile::parse(&call.arguments)?).await,
+            Search::NAME => self.search(Search::parse(&call.arguments)?).await,
+            ListFiles::NAME => self.list_files(ListFiles::parse(&call.arguments)?).await,
+            other => Err(format!("`{}` is not a tool of this pass", clip(other, 60))),
+        }
+    }
+}
+
+impl Reader<'_> {
+    pub fn withholds(&self, path: &str) -> bool {
+        self.never_send.matches(path.trim_end_matches('/')) || self.brief.withheld.contains(path)
+    }
+
+    fn revision(&self, side: Side) -> &Sha {
+        match side {
+            Side::Base => &self.brief.base,
+            Side::Head => &self.brief.head,
+        }
+    }
+
+    /// A file with its secrets redacted, which is the text that quotes are taken from.
+    pub async fn file(&self, side: Side, path: &str) -> anyhow::Result<Blob> {
+        let max_bytes = self.brief.settings.limits.max_file_bytes.get();
+        Ok(match self.objects.read_one(self.revision(side), path, max_bytes).await? {
+            Blob::Text(text) => Blob::Text(self.redactor.text(&text)),
+            other => other,
+        })
+    }
+
+    async fn read_file(&self, request: ReadFile) -> Result<String, String> {
+        let path = inside(&request.path)?;
+        if self.withholds(path) {
+            return Ok(WITHHELD.into());
+        }
+        let text = match self.file(request.side, path).await.map_err(|error| error.to_string())? {
+            Blob::Text(text) => text,
+            Blob::Binary => return Ok("This file is binary.".into()),
+            Blob::TooLarge => {
+                return Ok("This file is too large to read, but it can be searched.".into());
+            }
+            Blob::Missing => return Ok("There is no such file on this side.".into()),
+        };
+        let first = request.start_line.unwrap_or(1).max(1) as usize;
+        let last = request.end_line.map_or(usize::MAX, |line| line as usize);
+        let mut out = String::new();
+        let mut shown = first - 1;
+        for line in text.lines().take(last).skip(first - 1).take(MAX_LINES) {
+            shown += 1;
+            let _ = writeln!(out, "{shown}|{}", clip(line, MAX_LINE_CHARS));
+            if out.len() > MAX_READ_BYTES {
+                break;
+            }
+        }
+        let total = text.lines().count();
+        if out.is_empty() || shown < total {
+            let _ = write!(out, "(The file has {total} lines.)");
+        }
+        Ok(out)
+    }
+
+    async fn search(&self, request: Search) -> Result<String, String> {
+        let glob = Some(inside(request.path.as_deref().unwrap_or_default())?)
+            .filter(|glob| !glob.is_empty());
+        let found = self
+            .objects
+            .search(self.revision(request.side), &request.pattern, glob.as_slice())
+            .await;
+        let (mut matches, whole) = found.map_err(|error| error.to_string())?;
+        matches.retain(|found| !self.withholds(&found.path));
+        let mut out = String::new();
+        for found in matches.iter().take(MAX_MATCHES) {
+            let text = self.redactor.text(&found.text);
+            let _ = writeln!(out, "{}:{}|{}", found.path, found.line, clip(&text, MAX_MATCH_CHARS));
+        }
+        if matches.len() > MAX_MATCHES || !whole {
+            out.push_str("(There are more matches. Narrow the pattern or the path.)");
+        }
+        Ok(if out.is_empty() { "No matches.".into() } else { out })
+    }
+
+    async fn list_files(&self, request: ListFiles) -> Result<String, String> {
+        let path = inside(request.path.as_deref().unwrap_or_default())?;
+        let directory = if path.is_empty() { String::new() } else { format!("{path}/") };
+        let listed = self.objects.list(self.revision(request.side), &[&directory]).await;
+        let mut entries = listed.map_err(|error| error.to_string())?;
+        entries.retain(|entry| !self.withholds(entry));
+        let more = entries.split_off(entries.len().min(MAX_ENTRIES)).len();
+        entries.extend((more > 0).then(|| format!("(And {more} more.)")));
+        Ok(if entries.is_empty() {
+            "There is no such directory on this side.".into()
+        } else {
+            entries.join("\n")
+        })
+    }
+}
+
+/// One spelling for each path, so that `never_send` cannot be passed by another. Empty for the root.
+pub fn inside(path: &str) -> Result<&str, String> {
+    match path.trim_start_matches("./").trim_matches('/') {
+        "" | "." => Ok(""),
+        path if is_plain_path(path) => Ok(path),
+        _ => Err("a path is relative to the repository's root, without `.` or `..`".into()),
+    }
+}
