@@ -1,0 +1,123 @@
+//! Brings a check run to a wanted state, from whatever an earlier attempt left.
+
+use http::Method;
+use reticent_domain::ids::{Repo, Sha};
+use reticent_domain::publish::check::{Annotation, Check, Conclusion};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::client::GitHub;
+use crate::error::{Error, Result};
+
+const NAME: &str = "Reticent";
+const ANNOTATIONS_PER_REQUEST: usize = 50;
+const PAGE: usize = 100;
+
+#[derive(Deserialize)]
+struct CheckRun {
+    id: i64,
+    external_id: Option<String>,
+    status: String,
+    output: Output,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    annotations_count: usize,
+}
+
+impl GitHub {
+    /// `uid` names the check across attempts. A completed check is left as it is, and no check is
+    /// created only to say that it was cancelled.
+    pub async fn put_check(&self, repo: &Repo, head: &Sha, uid: &str, check: &Check) -> Result<()> {
+        let mut existing = self.find_checks(repo, head, uid).await?;
+        if existing.is_empty() && check.conclusion != Some(Conclusion::Cancelled) {
+            let identity = json!({"name": NAME, "head_sha": head, "external_id": uid});
+            self.send_check(repo, None, identity, check, 0).await?;
+            if check.conclusion.is_some() {
+                existing = self.find_checks(repo, head, uid).await?;
+            }
+        }
+        // There are several only when a create that timed out landed late. None may be left running.
+        for run in
+            existing.iter().filter(|run| run.status != "completed" && check.conclusion.is_some())
+        {
+            self.send_check(repo, Some(run.id), json!({}), check, run.output.annotations_count)
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn find_checks(&self, repo: &Repo, head: &Sha, uid: &str) -> Result<Vec<CheckRun>> {
+        #[derive(Deserialize)]
+        struct Page {
+            check_runs: Vec<CheckRun>,
+        }
+        let mut found = Vec::new();
+        for page in 1.. {
+            let path = format!(
+                "/repos/{}/commits/{head}/check-runs?check_name={NAME}&filter=all&per_page={PAGE}&page={page}",
+                repo.name
+            );
+            let Page { check_runs } = self.get(repo, &path).await?;
+            let is_last = check_runs.len() < PAGE;
+            found.extend(
+                check_runs.into_iter().filter(|run| run.external_id.as_deref() == Some(uid)),
+            );
+            if is_last {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    /// GitHub appends annotations and never removes one, so the first `sent` are left out. The last
+    /// request completes the check.
+    async fn send_check(
+        &self,
+        repo: &Repo,
+        mut id: Option<i64>,
+        mut body: Value,
+        check: &Check,
+        sent: usize,
+    ) -> Result<()> {
+        let mut unsent = check.annotations.get(sent..).unwrap_or_default();
+        loop {
+            let (batch, rest) = unsent.split_at(unsent.len().min(ANNOTATIONS_PER_REQUEST));
+            let annotations: Vec<_> = batch.iter().map(annotation).collect();
+            body["output"] =
+                json!({"title": check.title, "summary": check.summary, "annotations": annotations});
+            body["status"] = "in_progress".into();
+            if let (Some(conclusion), []) = (check.conclusion, rest) {
+                body["status"] = "completed".into();
+                body["conclusion"] = json!(conclusion);
+            }
+            let written = match id {
+                Some(id) => {
+                    self.write(repo, Method::PATCH, &format!("/check-runs/{id}"), body).await?
+                }
+                None => self.write(repo, Method::POST, "/check-runs", body).await?,
+            };
+            if rest.is_empty() {
+                return Ok(());
+            }
+            id = Some(
+                written["id"]
+                    .as_i64()
+                    .ok_or_else(|| Error::Unknown("a check run has no id".into()))?,
+            );
+            (body, unsent) = (json!({}), rest);
+        }
+    }
+}
+
+fn annotation(annotation: &Annotation) -> Value {
+    json!({
+        "path": annotation.path,
+        "start_line": annotation.span.start,
+        "end_line": annotation.span.end,
+        "annotation_level": if annotation.warning { "warning" } else { "notice" },
+        "title": annotation.title,
+        "message": annotation.message,
+    })
+}

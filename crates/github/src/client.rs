@@ -1,0 +1,165 @@
+//! Sends requests. It never repeats one by itself, since GitHub may have acted on a failed write.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::Context;
+use http::header::{ACCEPT, AUTHORIZATION};
+use http::{Method, StatusCode};
+use octocrab::Octocrab;
+use reticent_domain::ids::Repo;
+use reticent_domain::text::root_cause;
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::auth::{Credentials, Minted, Scope};
+use crate::error::{Error, Result};
+use crate::host::Host;
+
+const API_VERSION: &str = "2022-11-28";
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct GitHub {
+    pub host: Host,
+    http: Octocrab,
+    /// Signs its requests as the App itself.
+    pub(crate) app: Option<Octocrab>,
+    pub(crate) plain_token: Option<SecretString>,
+    minted: Mutex<HashMap<Scope, Minted>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Caller {
+    App,
+    /// An installation, or whoever the plain token belongs to.
+    Installation(Option<i64>),
+}
+
+impl From<&Repo> for Caller {
+    fn from(repo: &Repo) -> Self {
+        Self::Installation(repo.installation)
+    }
+}
+
+impl GitHub {
+    pub fn new(host: Host, credentials: Credentials) -> anyhow::Result<Self> {
+        let builder = || Octocrab::builder().base_uri(&host.api_origin);
+        let (app, plain_token) = match credentials {
+            Credentials::App { id, private_key } => {
+                // A key that went through a one-line variable has its line breaks spelt out.
+                let pem = private_key.expose_secret().replace("\\n", "\n");
+                let builder = builder()?.app_from_rsa_pem(id.into(), pem).ok();
+                (
+                    Some(
+                        builder
+                            .context("the GitHub App's private key is not an RSA key in PEM form")?
+                            .build()?,
+                    ),
+                    None,
+                )
+            }
+            Credentials::Token(token) => (None, Some(token)),
+            Credentials::Anonymous => (None, None),
+        };
+        Ok(Self { http: builder()?.build()?, host, app, plain_token, minted: Mutex::default() })
+    }
+
+    pub(crate) fn minted(&self) -> MutexGuard<'_, HashMap<Scope, Minted>> {
+        self.minted.lock().expect("no panic while locked")
+    }
+
+    pub(crate) async fn get<T: DeserializeOwned>(
+        &self,
+        caller: impl Into<Caller>,
+        path: &str,
+    ) -> Result<T> {
+        self.rest(caller.into(), Method::GET, path, None).await
+    }
+
+    pub(crate) async fn write(
+        &self,
+        repo: &Repo,
+        method: Method,
+        path: &str,
+        body: Value,
+    ) -> Result<Value> {
+        self.rest(repo.into(), method, &format!("/repos/{}{path}", repo.name), Some(body)).await
+    }
+
+    pub(crate) async fn rest<T: DeserializeOwned>(
+        &self,
+        caller: Caller,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<T> {
+        read(self.send(caller, method, &format!("{}{path}", self.host.rest_prefix), body).await?)
+    }
+
+    pub(crate) async fn graphql<T: DeserializeOwned>(
+        &self,
+        repo: &Repo,
+        query: &str,
+        variables: Value,
+    ) -> Result<T> {
+        let body = json!({"query": query, "variables": variables});
+        let mut answer =
+            self.send(repo.into(), Method::POST, &self.host.graphql_path, Some(body)).await?;
+        read(answer.get_mut("data").map(Value::take).unwrap_or_default())
+    }
+
+    async fn send(
+        &self,
+        caller: Caller,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<Value> {
+        let mut request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header(ACCEPT, "application/vnd.github+json")
+            .header("x-github-api-version", API_VERSION);
+        let client = match caller {
+            Caller::App => self.app.as_ref().unwrap_or(&self.http),
+            Caller::Installation(installation) => {
+                if let Some(token) = self.token(installation, None).await? {
+                    request =
+                        request.header(AUTHORIZATION, format!("Bearer {}", token.expose_secret()));
+                }
+                &self.http
+            }
+        };
+        let exchange = async {
+            let response = client.execute(client.build_request(request, body.as_ref())?).await?;
+            let (status, headers) = (response.status(), response.headers().clone());
+            Ok::<_, octocrab::Error>((status, headers, client.body_to_string(response).await?))
+        };
+        let exchanged = tokio::time::timeout(TIMEOUT, exchange)
+            .await
+            .map_err(|_| Error::Unknown("timed out".into()))?;
+        let (status, headers, text) =
+            exchanged.map_err(|error| Error::Unknown(root_cause(&error)))?;
+        let json: Value = serde_json::from_str(&text).unwrap_or_default();
+        match (status, caller) {
+            _ if status.is_success() && json.get("errors").is_none() => Ok(json),
+            (StatusCode::UNAUTHORIZED, Caller::Installation(installation @ Some(_))) => {
+                self.forget_tokens(installation);
+                Err(Error::Unknown("the installation's token has expired".into()))
+            }
+            _ => Err(Error::from_response(
+                status,
+                &headers,
+                &json,
+                jiff::Timestamp::now().as_second(),
+            )),
+        }
+    }
+}
+
+fn read<T: DeserializeOwned>(json: Value) -> Result<T> {
+    serde_json::from_value(json)
+        .map_err(|error| Error::Unknown(format!("its answer cannot be read: {error}")))
+}

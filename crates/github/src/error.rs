@@ -1,0 +1,91 @@
+//! Sorts GitHub's answers by what the caller should do next.
+
+use std::time::Duration;
+
+use http::{HeaderMap, StatusCode};
+use reticent_domain::text::{clip, one_line};
+use serde_json::Value;
+
+/// GitHub's advice for a secondary limit that names no wait.
+const DEFAULT_WAIT: Duration = Duration::from_secs(60);
+const MAX_WAIT_SECONDS: i64 = 3600;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("GitHub's rate limit is used up for {} seconds", .0.as_secs())]
+    RateLimited(Duration),
+    /// A write may have happened all the same: read before writing again.
+    #[error("GitHub did not answer properly: {0}")]
+    Unknown(String),
+    #[error("GitHub answered {status}: {message}")]
+    Refused { status: u16, message: String },
+}
+
+impl Error {
+    pub fn status(&self) -> Option<u16> {
+        match self {
+            Self::Refused { status, .. } => Some(*status),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn from_response(
+        status: StatusCode,
+        headers: &HeaderMap,
+        body: &Value,
+        now: i64,
+    ) -> Self {
+        let details = body.get("errors").map(|errors| format!(" {errors}")).unwrap_or_default();
+        let message = format!("{}{details}", body["message"].as_str().unwrap_or_default());
+        let message = clip(&one_line(&message), 300).into_owned();
+        let number = |name: &str| headers.get(name)?.to_str().ok()?.parse::<i64>().ok();
+        let reset =
+            number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
+        let wait = number("retry-after").or(reset.map(|reset| reset - now));
+        let wait =
+            wait.map(|seconds| Duration::from_secs(seconds.clamp(1, MAX_WAIT_SECONDS) as u64));
+        let limited = wait.is_some() || message.to_lowercase().contains("rate limit");
+        match status.as_u16() {
+            429 => Self::RateLimited(wait.unwrap_or(DEFAULT_WAIT)),
+            // GraphQL reports its errors with 200.
+            200 | 403 if limited => Self::RateLimited(wait.unwrap_or(DEFAULT_WAIT)),
+            status @ 400..500 => Self::Refused { status, message },
+            status => Self::Unknown(format!("{status} {message}")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn error(status: u16, headers: &[(&'static str, &str)], message: &str) -> Error {
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+            .collect();
+        Error::from_response(
+            status.try_into().unwrap(),
+            &headers,
+            &json!({"message": message}),
+            1000,
+        )
+    }
+
+    #[test]
+    fn a_403_is_a_rate_limit_only_when_it_says_so() {
+        let wait = |seconds| Error::RateLimited(Duration::from_secs(seconds));
+        assert_eq!(error(403, &[("retry-after", "7")], ""), wait(7));
+        assert_eq!(
+            error(403, &[("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "1030")], ""),
+            wait(30)
+        );
+        assert_eq!(error(403, &[], "You have exceeded a secondary rate limit"), wait(60));
+        let quota_left = [("x-ratelimit-remaining", "9"), ("x-ratelimit-reset", "1030")];
+        assert_eq!(error(403, &quota_left, "Resource not accessible").status(), Some(403));
+    }
+}

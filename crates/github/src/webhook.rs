@@ -1,0 +1,135 @@
+//! Verifies a webhook, and reduces it to a hint or to nothing.
+
+use hmac::{Hmac, KeyInit, Mac};
+use reticent_domain::event::Hint;
+use reticent_domain::ids::{PullRef, Repo, RepoName, Sha};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use sha2::Sha256;
+
+/// GitHub sends nothing larger.
+pub const MAX_BODY_BYTES: usize = 25 << 20;
+
+const PULL_ACTIONS: &[&str] =
+    &["opened", "reopened", "ready_for_review", "synchronize", "closed", "converted_to_draft"];
+
+/// Checks `X-Hub-Signature-256`, in constant time.
+pub fn is_signed(secret: &str, body: &[u8], signature: &str) -> bool {
+    let Some(Ok(signature)) = signature.strip_prefix("sha256=").map(hex::decode) else {
+        return false;
+    };
+    let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes any key");
+    mac.chain_update(body).verify_slice(&signature).is_ok()
+}
+
+/// Only what is needed, so that new fields and actions cannot break it.
+#[derive(Deserialize)]
+struct Payload {
+    #[serde(default)]
+    action: String,
+    number: Option<i64>,
+    changes: Option<Changes>,
+    merge_group: Option<MergeGroup>,
+    repository: Option<Repository>,
+    installation: Option<Installation>,
+}
+
+#[derive(Deserialize)]
+struct Changes {
+    base: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct MergeGroup {
+    head_sha: Sha,
+}
+
+#[derive(Deserialize)]
+struct Repository {
+    id: i64,
+    full_name: RepoName,
+}
+
+#[derive(Deserialize)]
+struct Installation {
+    id: i64,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Reduced {
+    Relevant(Hint),
+    /// The reason shows in the App's list of deliveries.
+    Dropped(&'static str),
+}
+
+/// `event` is the `X-GitHub-Event` header.
+pub fn reduce(event: &str, body: &[u8]) -> serde_json::Result<Reduced> {
+    if !matches!(event, "pull_request" | "merge_group") {
+        return Ok(Reduced::Dropped("this event needs no review"));
+    }
+    // A hook whose content type is `form` wraps the JSON in a field.
+    let payload: Payload = match body
+        .starts_with(b"payload=")
+        .then(|| url::form_urlencoded::parse(body).next())
+        .flatten()
+    {
+        Some((_, json)) => serde_json::from_str(&json)?,
+        None => serde_json::from_slice(body)?,
+    };
+    let action = payload.action.as_str();
+    let retargeted =
+        action == "edited" && payload.changes.is_some_and(|changes| changes.base.is_some());
+    if !(PULL_ACTIONS.contains(&action) || retargeted || action == "checks_requested") {
+        return Ok(Reduced::Dropped("this action needs no review"));
+    }
+    let missing = serde::de::Error::missing_field;
+    let repository = payload.repository.ok_or_else(|| missing("repository"))?;
+    let Some(installation) = payload.installation else {
+        return Ok(Reduced::Dropped(
+            "it names no installation; send the GitHub App's webhooks, not a repository's",
+        ));
+    };
+    let repo =
+        Repo { id: repository.id, name: repository.full_name, installation: Some(installation.id) };
+    Ok(Reduced::Relevant(match payload.merge_group {
+        Some(group) => Hint::MergeQueued { repo, head: group.head_sha },
+        None => Hint::PullChanged {
+            pull: PullRef { repo, number: payload.number.ok_or_else(|| missing("number"))? },
+        },
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_example_in_githubs_documentation_verifies() {
+        let signature = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+        let secret = "It's a Secret to Everybody";
+        assert!(is_signed(secret, b"Hello, World!", signature));
+        assert!(!is_signed(secret, b"Hello, World?", signature));
+        assert!(!is_signed(secret, b"Hello, World!", &signature[..9]));
+    }
+
+    #[test]
+    fn an_edit_matters_only_when_it_changes_the_base() {
+        let edit = |changed: &str| {
+            format!(
+                r#"{{"action":"edited","number":1,"changes":{{"{changed}":{{}}}},"repository":{{"id":1,"full_name":"a/b"}},"installation":{{"id":1}}}}"#
+            )
+        };
+        let as_form: String = url::form_urlencoded::Serializer::new(String::new())
+            .append_pair("payload", &edit("base"))
+            .finish();
+        assert!(matches!(
+            reduce("pull_request", edit("title").as_bytes()),
+            Ok(Reduced::Dropped(_))
+        ));
+        assert!(matches!(
+            reduce("pull_request", edit("base").as_bytes()),
+            Ok(Reduced::Relevant(_))
+        ));
+        assert!(matches!(reduce("pull_request", as_form.as_bytes()), Ok(Reduced::Relevant(_))));
+    }
+}

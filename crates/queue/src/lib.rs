@@ -1,0 +1,10 @@
+//! RabbitMQ carries events and the ids of jobs. The database holds everything else, so the broker
+//! can lose a job's message without harm.
+
+mod broker;
+mod message;
+mod topology;
+
+pub use broker::{Broker, Received};
+pub use message::Message;
+pub use topology::Queue;

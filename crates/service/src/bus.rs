@@ -1,0 +1,60 @@
+//! The store, and the means by which processes hear that it holds work.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use reticent_domain::event::Event;
+use reticent_domain::settings::ServiceSettings;
+use reticent_queue::{Broker, Message, Queue};
+use reticent_store::Store;
+use tokio::sync::Notify;
+
+#[derive(Clone)]
+pub struct Bus {
+    pub store: Store,
+    /// Without one, the `jobs` table is the queue.
+    pub(crate) broker: Option<Arc<Broker>>,
+    /// Wakes the runners of this process.
+    pub(crate) changed: Arc<Notify>,
+    pub(crate) lease: Duration,
+}
+
+impl Bus {
+    pub fn new(store: Store, broker: Option<Arc<Broker>>, settings: &ServiceSettings) -> Self {
+        let lease = Duration::from_secs(settings.lease_seconds.get().into());
+        Self { store, broker, changed: Arc::default(), lease }
+    }
+
+    pub(crate) async fn accept(&self, event: &Event) -> Result<()> {
+        if self.store.accept(event).await? {
+            self.announce().await;
+        }
+        Ok(())
+    }
+
+    /// Tells everyone of the jobs that are due. It follows a commit; if it fails, or the process
+    /// dies first, the sweep makes up for it.
+    pub(crate) async fn announce(&self) {
+        self.changed.notify_waiters();
+        if let Some(broker) = &self.broker
+            && let Err(error) = self.send_due(broker).await
+        {
+            tracing::warn!(error = format!("{error:#}"), "cannot announce jobs");
+        }
+    }
+
+    async fn send_due(&self, broker: &Broker) -> Result<()> {
+        // A job that is still unclaimed after two leases may have lost its message.
+        let due = self.store.take_unsent(self.lease * 2).await?;
+        for (index, &(job, role)) in due.iter().enumerate() {
+            if let Err(error) = broker.send(Queue::Jobs(role), &Message::Job(job)).await {
+                for &(unsent, _) in &due[index..] {
+                    self.store.mark_unsent(unsent).await?;
+                }
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+}

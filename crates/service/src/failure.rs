@@ -1,0 +1,73 @@
+//! A failure says what happens next.
+
+use std::time::Duration;
+
+use reticent_domain::job::{Role, Task};
+use reticent_model::PassError;
+
+const MAX_DELAY: Duration = Duration::from_secs(600);
+
+#[derive(Debug)]
+pub enum Failure {
+    Retry(String),
+    /// Somebody asked us to wait, which costs no attempt.
+    Wait(Duration, String),
+    Permanent(String),
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        match error.downcast::<reticent_github::Error>() {
+            Ok(error) => error.into(),
+            Err(error) => Self::Retry(format!("{error:#}")),
+        }
+    }
+}
+
+impl From<reticent_github::Error> for Failure {
+    fn from(error: reticent_github::Error) -> Self {
+        match error {
+            reticent_github::Error::RateLimited(wait) => Self::Wait(wait, error.to_string()),
+            reticent_github::Error::Unknown(_) => Self::Retry(error.to_string()),
+            reticent_github::Error::Refused { .. } => Self::Permanent(error.to_string()),
+        }
+    }
+}
+
+impl From<PassError> for Failure {
+    fn from(error: PassError) -> Self {
+        match error {
+            PassError::Unavailable { reason, wait: Some(wait) } => Self::Wait(wait, reason),
+            PassError::Unavailable { reason, wait: None } => Self::Retry(reason),
+            PassError::Stopped(reason) | PassError::Failed(reason) => Self::Permanent(reason),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub first_retry: Duration,
+    /// Somebody is waiting at a terminal, and would rather have an incomplete review soon.
+    pub is_attended: bool,
+}
+
+impl Policy {
+    /// When to try again after `failures` earlier failures. `None` gives up.
+    pub fn retry_in(&self, task: &Task, failures: u32) -> Option<Duration> {
+        let (attempts, first) = match (task, self.is_attended) {
+            // A pass has already retried each of its calls.
+            (task, true) if task.calls_a_model() => (1, self.first_retry),
+            (_, true) => (3, self.first_retry * 2),
+            // Nothing can be said on the check until these succeed, so they outlast an outage.
+            (task, false) if task.role() == Role::Publisher => (20, self.first_retry * 4),
+            (Task::Intake { .. }, false) => (20, self.first_retry * 4),
+            (_, false) => (4, self.first_retry * 20),
+        };
+        (failures + 1 < attempts).then(|| (first * (1 << failures)).min(MAX_DELAY))
+    }
+
+    /// Whether to wait as asked, on a job's claim of this number.
+    pub fn waits(&self, wait: Duration, claim: i64) -> bool {
+        if self.is_attended { wait <= Duration::from_secs(60) && claim < 3 } else { claim < 100 }
+    }
+}

@@ -1,0 +1,60 @@
+//! Runs one review from start to end, with the service's own handlers.
+
+use anyhow::{Result, bail};
+use reticent_domain::event::PullTarget;
+use reticent_domain::ids::RunId;
+use reticent_domain::job::{Output, Task};
+use reticent_domain::report::Report;
+use reticent_store::{JobStatus, RunState, Store};
+use tokio_util::sync::CancellationToken;
+
+use crate::publisher::Publisher;
+use crate::runner::Runner;
+use crate::worker::Worker;
+
+/// `on_progress` sees the run's jobs whenever one may have changed. A wrong setting is an error.
+pub async fn review(
+    worker: Worker,
+    publisher: Publisher,
+    target: Option<&PullTarget>,
+    mut on_progress: impl FnMut(&[JobStatus]),
+) -> Result<(RunId, Report)> {
+    let (bus, operator) = (worker.bus.clone(), worker.operator.clone());
+    let run = bus.store.start_run(target).await?;
+    let stop = CancellationToken::new();
+    let watch = async {
+        let _stop = stop.drop_guard_ref();
+        loop {
+            let changed = bus.changed.notified();
+            let jobs = bus.store.jobs(run).await?;
+            on_progress(&jobs);
+            if jobs.iter().any(|job| job.task == Task::Publish && job.progress.has_ended()) {
+                return anyhow::Ok(());
+            }
+            changed.await;
+        }
+    };
+    let workers = Runner::new(bus.clone(), worker, &operator).attended().run(stop.clone());
+    let publishers = Runner::new(bus.clone(), publisher, &operator).attended().run(stop.clone());
+    tokio::join!(watch, workers, publishers).0?;
+    Ok((run, report(&bus.store, run).await?))
+}
+
+/// The findings are shown even when they could not be posted.
+async fn report(store: &Store, id: RunId) -> Result<Report> {
+    let outputs = store.outputs(id).await?;
+    if let Some(Output::Misconfigured(problem)) = outputs.get(&Task::Plan) {
+        bail!("{problem}");
+    }
+    if let Some(report) = store.report(id).await? {
+        return Ok(report);
+    }
+    let run = store.run(id).await?;
+    let why = match outputs.get(&Task::Publish) {
+        Some(Output::Failed(why)) if run.state != RunState::Superseded => why,
+        _ => "the pull request changed meanwhile",
+    };
+    let mut report = outputs.report(run.halt, store.usage(id).await?);
+    report.mark_incomplete(format!("The review was not posted: {why}"));
+    Ok(report)
+}

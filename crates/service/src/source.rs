@@ -1,0 +1,124 @@
+//! Where a worker gets the code of a run.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use reticent_domain::event::PullTarget;
+use reticent_domain::ids::{Repo, Sha};
+use reticent_github::{GitHub, Repository};
+use reticent_repo::{Mirrors, Objects, Remote};
+use reticent_review::{Brief, Change, Intent, Trusted};
+use reticent_store::Run;
+
+pub enum Source {
+    /// The one change of a command-line review.
+    Local(Box<Change>),
+    GitHub(Arc<GitHub>, Mirrors),
+}
+
+impl Source {
+    pub(crate) async fn change(&self, run: &Run) -> Result<Change> {
+        match self {
+            Self::Local(change) => Ok(Change::clone(change)),
+            Self::GitHub(github, mirrors) => Fetcher { github, mirrors }.change(target(run)?).await,
+        }
+    }
+
+    pub(crate) async fn objects(&self, run: &Run, brief: &Brief) -> Result<Objects> {
+        match self {
+            Self::Local(change) => Ok(change.objects.clone()),
+            Self::GitHub(github, mirrors) => {
+                Fetcher { github, mirrors }
+                    .fetch(&target(run)?.pull.repo, &[&brief.base, &brief.head])
+                    .await
+            }
+        }
+    }
+}
+
+fn target(run: &Run) -> Result<&PullTarget> {
+    run.target.as_ref().context("the run has no pull request")
+}
+
+struct Fetcher<'a> {
+    github: &'a GitHub,
+    mirrors: &'a Mirrors,
+}
+
+impl Fetcher<'_> {
+    async fn change(&self, target: &PullTarget) -> Result<Change> {
+        let repo = &target.pull.repo;
+        let (comparison, default_branch, organisation) = tokio::try_join!(
+            async { Ok(self.github.compare(target).await?) },
+            async {
+                self.forgetting_tokens(
+                    repo,
+                    self.mirrors.default_branch(&self.remote(repo).await?).await,
+                )
+            },
+            self.organisation(repo),
+        )?;
+        let revision = default_branch.context("the repository has no default branch")?;
+        // A fork's head is here too, since `refs/pull/N/head` reaches it.
+        let objects = self.fetch(repo, &[&comparison.merge_base, &target.head, &revision]).await?;
+        Ok(Change {
+            trusted: Trusted { objects: objects.clone(), revision, label: String::new() },
+            objects,
+            base: comparison.merge_base,
+            head: target.head.clone(),
+            is_committed: true,
+            patch: None,
+            intent: Intent {
+                title: target.title.clone(),
+                body: target.body.clone(),
+                commits: comparison.commit_messages,
+            },
+            organisation,
+            notes: Vec::new(),
+        })
+    }
+
+    /// The owner's `.github` repository, if there is one that we can read.
+    async fn organisation(&self, repo: &Repo) -> Result<Option<Trusted>> {
+        let found =
+            self.github.repository(&repo.name.organisation_defaults(), repo.installation).await?;
+        let Some(Repository { repo: defaults, is_private }) =
+            found.filter(|found| found.repo.id != repo.id)
+        else {
+            return Ok(None);
+        };
+        let token = match self.github.git_token(&defaults).await {
+            // It is public, and the App is not installed on it.
+            Err(error) if error.status() == Some(422) && !is_private => None,
+            token => token?,
+        };
+        let remote = Remote { url: self.github.host.git_url(&defaults.name), token };
+        let Some(revision) =
+            self.forgetting_tokens(repo, self.mirrors.default_branch(&remote).await)?
+        else {
+            return Ok(None);
+        };
+        let objects =
+            self.mirrors.with_commits(defaults.id, &[&revision], async { Ok(remote) }).await?;
+        Ok(Some(Trusted { objects, revision, label: format!("{}: ", defaults.name) }))
+    }
+
+    async fn fetch(&self, repo: &Repo, commits: &[&Sha]) -> Result<Objects> {
+        self.forgetting_tokens(
+            repo,
+            self.mirrors.with_commits(repo.id, commits, self.remote(repo)).await,
+        )
+    }
+
+    async fn remote(&self, repo: &Repo) -> Result<Remote> {
+        Ok(Remote {
+            url: self.github.host.git_url(&repo.name),
+            token: self.github.git_token(repo).await?,
+        })
+    }
+
+    /// Git does not say when a token was revoked, so the next attempt gets a new one in any case.
+    fn forgetting_tokens<T>(&self, repo: &Repo, result: Result<T>) -> Result<T> {
+        result.inspect_err(|_| self.github.forget_tokens(repo.installation))
+    }
+}

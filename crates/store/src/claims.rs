@@ -1,0 +1,208 @@
+//! Holding a job: claiming it under a lease, and ending it or giving it back.
+//!
+//! Every write names the claim that it belongs to, and does nothing once that claim is over.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use reticent_domain::ids::{JobId, RunId};
+use reticent_domain::job::{Output, Progress, Role, Task};
+use serde::Serialize;
+use sqlx::{AnyConnection, query, query_as, query_scalar};
+
+use crate::runs::{self, Tally};
+use crate::{Store, from_json, millis, now, to_json};
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub job: JobId,
+    pub run: Option<RunId>,
+    pub task: Task,
+    /// 1 for the job's first claim.
+    pub number: i64,
+    /// Earlier attempts that failed. Waiting for a rate limit is no failure.
+    pub failures: u32,
+}
+
+type ClaimRow = (i64, Option<i64>, String, i64, i64);
+
+fn read_claim((job, run, task, number, failures): ClaimRow) -> Result<Claim> {
+    Ok(Claim {
+        job: JobId(job),
+        run: run.map(RunId),
+        task: from_json(&task)?,
+        number,
+        failures: failures as u32,
+    })
+}
+
+impl Store {
+    /// `None` when the job is taken, over, not yet due, or waiting for its lane.
+    pub async fn claim(&self, job: JobId, lease: Duration) -> Result<Option<Claim>> {
+        let claimed = query_as(
+            "UPDATE jobs SET state = 'running', claims = claims + 1, lease_until = $1
+             WHERE id = $2 AND state = 'ready' AND not_before <= $3
+               AND NOT EXISTS (SELECT 1 FROM jobs AS other WHERE other.lane = jobs.lane AND other.state = 'running')
+             RETURNING id, run_id, task, claims, failures",
+        )
+        .bind(now() + millis(lease))
+        .bind(job.0)
+        .bind(now())
+        .fetch_optional(&self.pool)
+        .await;
+        match claimed {
+            // Another job took the lane at the same moment.
+            Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Ok(None),
+            row => row?.map(read_claim).transpose(),
+        }
+    }
+
+    /// Claims the most urgent job that is due, for processes that have no broker.
+    pub async fn claim_next(&self, role: Role, lease: Duration) -> Result<Option<Claim>> {
+        let next: Option<i64> = query_scalar(
+            "SELECT id FROM jobs WHERE state = 'ready' AND role = $1 AND not_before <= $2
+               AND NOT EXISTS (SELECT 1 FROM jobs AS other WHERE other.lane = jobs.lane AND other.state = 'running')
+             ORDER BY priority DESC, id LIMIT 1",
+        )
+        .bind(role.name())
+        .bind(now())
+        .fetch_optional(&self.pool)
+        .await?;
+        match next {
+            Some(job) => self.claim(JobId(job), lease).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Whether the claim still holds.
+    pub async fn renew(&self, claim: &Claim, lease: Duration) -> Result<bool> {
+        let renewed = query(
+            "UPDATE jobs SET lease_until = $1 WHERE id = $2 AND claims = $3 AND state = 'running'",
+        )
+        .bind(now() + millis(lease))
+        .bind(claim.job.0)
+        .bind(claim.number)
+        .execute(&self.pool)
+        .await?;
+        Ok(renewed.rows_affected() == 1)
+    }
+
+    /// The claims of processes that have gone silent.
+    pub async fn expired_claims(&self) -> Result<Vec<Claim>> {
+        let rows = query_as("SELECT id, run_id, task, claims, failures FROM jobs WHERE state = 'running' AND lease_until < $1")
+            .bind(now())
+            .fetch_all(&self.pool)
+            .await?;
+        rows.into_iter().map(read_claim).collect()
+    }
+
+    /// Gives the job back, to be claimed again after `delay`.
+    pub async fn put_back(
+        &self,
+        claim: &Claim,
+        delay: Duration,
+        failure: Option<&str>,
+    ) -> Result<()> {
+        query(
+            "UPDATE jobs SET state = 'ready', not_before = $1, sent_at = 0, failures = failures + $2,
+                             last_error = COALESCE($3, last_error)
+             WHERE id = $4 AND claims = $5 AND state = 'running'",
+        )
+        .bind(now() + millis(delay))
+        .bind(i64::from(failure.is_some()))
+        .bind(failure.map(|failure| failure.replace('\0', "")))
+        .bind(claim.job.0)
+        .bind(claim.number)
+        .execute(&self.pool)
+        .await?;
+        Ok(())
+    }
+
+    /// Lets the other lenses of a chunk start.
+    pub async fn mark_warm(&self, claim: &Claim) -> Result<()> {
+        let Some(run) = claim.run else { return Ok(()) };
+        let mut tx = self.pool.begin().await?;
+        let run = runs::tally(&mut tx, run, Tally::default()).await?;
+        query("UPDATE jobs SET progress = $1 WHERE id = $2 AND claims = $3 AND state = 'running'")
+            .bind(to_json(&Progress::Warm))
+            .bind(claim.job.0)
+            .bind(claim.number)
+            .execute(&mut *tx)
+            .await?;
+        runs::move_on(&mut tx, &run).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Ends the job and creates its successors, in one transaction. Says whether the claim held.
+    pub async fn finish(&self, claim: &Claim, output: &Output) -> Result<bool> {
+        self.finish_with(claim, output, None).await
+    }
+
+    /// As [`Self::finish`], for the plan, which also leaves a brief for the passes.
+    pub async fn finish_plan(
+        &self,
+        claim: &Claim,
+        output: &Output,
+        brief: &impl Serialize,
+    ) -> Result<bool> {
+        self.finish_with(claim, output, Some(to_json(brief))).await
+    }
+
+    async fn finish_with(
+        &self,
+        claim: &Claim,
+        output: &Output,
+        brief: Option<String>,
+    ) -> Result<bool> {
+        let mut tx = self.pool.begin().await?;
+        let failed = output.progress() == Progress::Failed;
+        let is_pass = claim.task.calls_a_model();
+        let tally = Tally {
+            answered_passes: (is_pass && !failed).into(),
+            failed_passes: (is_pass && failed).into(),
+            ..Tally::default()
+        };
+        let run = match claim.run {
+            Some(run) => Some(runs::tally(&mut tx, run, tally).await?),
+            None => None,
+        };
+        if !end(&mut tx, claim, output).await? {
+            return Ok(false);
+        }
+        if let Some(run) = run {
+            if let Output::Planned(outline) = output {
+                query("UPDATE runs SET brief = $1, max_tokens = $2 WHERE id = $3")
+                    .bind(brief)
+                    .bind(outline.settings.limits.max_run_tokens.get() as i64)
+                    .bind(run.id.0)
+                    .execute(&mut *tx)
+                    .await?;
+            }
+            // So that the next event for this commit starts the review again.
+            if failed && claim.task == Task::Publish {
+                runs::end(&mut tx, run.id, "incomplete", None).await?;
+            }
+            runs::move_on(&mut tx, &run).await?;
+        }
+        tx.commit().await?;
+        Ok(true)
+    }
+}
+
+/// Says whether the claim held.
+pub(crate) async fn end(db: &mut AnyConnection, claim: &Claim, output: &Output) -> Result<bool> {
+    let progress = output.progress();
+    let ended = query(
+        "UPDATE jobs SET state = $1, progress = $2, output = $3, ended_at = $4
+         WHERE id = $5 AND claims = $6 AND state = 'running'",
+    )
+    .bind(if progress == Progress::Failed { "failed" } else { "done" })
+    .bind(to_json(&progress))
+    .bind(to_json(output))
+    .bind(now())
+    .bind(claim.job.0)
+    .bind(claim.number)
+    .execute(db)
+    .await?;
+    Ok(ended.rows_affected() == 1)
+}

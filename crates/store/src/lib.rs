@@ -1,0 +1,102 @@
+//! The database, which is the truth about every run and job. One set of queries serves SQLite
+//! and PostgreSQL.
+//!
+//! Transactions lock a pull request's row before its runs', and a run's row before its jobs'.
+
+mod calls;
+mod claims;
+mod jobs;
+mod runs;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::AnyPool;
+use sqlx::any::AnyPoolOptions;
+
+pub use claims::Claim;
+pub use jobs::JobStatus;
+pub use runs::{Run, RunState};
+
+const POSTGRES_CONNECTIONS: u32 = 10;
+
+#[derive(Clone)]
+pub struct Store {
+    pool: AnyPool,
+    is_postgres: bool,
+}
+
+impl Store {
+    pub async fn in_memory() -> Result<Self> {
+        Self::open("sqlite::memory:").await
+    }
+
+    pub async fn in_file(path: &Path) -> Result<Self> {
+        let path = path.to_str().context("the data directory's path is not UTF-8")?;
+        Self::open(&format!("sqlite:{}?mode=rwc", utf8_percent_encode(path, NON_ALPHANUMERIC)))
+            .await
+    }
+
+    /// Connects, and applies the migrations that the database lacks.
+    pub async fn open(url: &str) -> Result<Self> {
+        sqlx::any::install_default_drivers();
+        let options = AnyPoolOptions::new().acquire_timeout(Duration::from_secs(15));
+        let (options, mut migrator) = match url.split(':').next() {
+            Some("postgres" | "postgresql") => (
+                options.max_connections(POSTGRES_CONNECTIONS),
+                sqlx::migrate!("./migrations/postgres"),
+            ),
+            Some("sqlite") => (for_sqlite(options), sqlx::migrate!("./migrations/sqlite")),
+            _ => bail!("the database URL must start with postgres:// or sqlite:"),
+        };
+        let pool = options.connect(url).await.context("cannot open the database")?;
+        // During an upgrade, the old release still starts on the new schema.
+        migrator
+            .set_ignore_missing(true)
+            .run(&pool)
+            .await
+            .context("cannot migrate the database")?;
+        Ok(Self { pool, is_postgres: url.starts_with("postgres") })
+    }
+
+    pub async fn ping(&self) -> Result<()> {
+        sqlx::query("SELECT 1").execute(&self.pool).await?;
+        Ok(())
+    }
+}
+
+/// One connection that is never replaced: it puts writers in turn, and may be the whole database.
+fn for_sqlite(options: AnyPoolOptions) -> AnyPoolOptions {
+    let options =
+        options.max_connections(1).idle_timeout(None).max_lifetime(None).test_before_acquire(false);
+    options.after_connect(|connection, _| {
+        Box::pin(async {
+            sqlx::query("PRAGMA journal_mode = WAL").execute(connection).await.map(drop)
+        })
+    })
+}
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+fn millis(duration: Duration) -> i64 {
+    duration.as_millis() as i64
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("stored types are plain data")
+}
+
+fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json)
+        .with_context(|| format!("cannot read a stored {}", std::any::type_name::<T>()))
+}
+
+fn from_optional_json<T: DeserializeOwned>(json: Option<String>) -> Result<Option<T>> {
+    json.as_deref().map(from_json).transpose()
+}

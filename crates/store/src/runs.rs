@@ -1,0 +1,264 @@
+//! Runs: how they start, are superseded, move on and end.
+
+use anyhow::{Result, bail};
+use reticent_domain::advance::advance;
+use reticent_domain::breaker::{self, Halt, Health};
+use reticent_domain::event::PullTarget;
+use reticent_domain::ids::{PullRef, RunId};
+use reticent_domain::job::{Output, Task};
+use reticent_domain::report::{Report, Status};
+use serde::de::DeserializeOwned;
+use sqlx::{AnyConnection, query, query_as, query_scalar};
+
+use crate::claims::{self, Claim};
+use crate::{Store, from_json, from_optional_json, jobs, now, to_json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunState {
+    Running,
+    Complete,
+    Incomplete,
+    Superseded,
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub id: RunId,
+    pub uid: String,
+    pub state: RunState,
+    /// `None` for a change that is not on GitHub.
+    pub target: Option<PullTarget>,
+    pub halt: Option<Halt>,
+}
+
+/// What to add to a run's record.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub answered_passes: i64,
+    pub failed_passes: i64,
+    pub unusable_replies: i64,
+    pub tokens: i64,
+}
+
+impl Store {
+    /// Starts a run that no pull request's record owns.
+    pub async fn start_run(&self, target: Option<&PullTarget>) -> Result<RunId> {
+        let mut tx = self.pool.begin().await?;
+        let run = insert(&mut tx, None, 0, target).await?;
+        tx.commit().await?;
+        Ok(run)
+    }
+
+    /// Ends an intake job by making the pull request's runs agree with `wanted`, which is `None`
+    /// when it should not be reviewed. Gives the run that this started.
+    pub async fn follow_pull(
+        &self,
+        claim: &Claim,
+        pull: &PullRef,
+        wanted: Option<&PullTarget>,
+    ) -> Result<Option<RunId>> {
+        let mut tx = self.pool.begin().await?;
+        // What a job read from GitHub before it lost its lease may be stale by now.
+        if !claims::end(&mut tx, claim, &Output::Done).await? {
+            return Ok(None);
+        }
+        let (pull_id, generation): (i64, i64) = query_as(
+            "INSERT INTO pulls (repo_id, number) VALUES ($1, $2)
+             ON CONFLICT (repo_id, number) DO UPDATE SET generation = pulls.generation
+             RETURNING id, generation",
+        )
+        .bind(pull.repo.id)
+        .bind(pull.number)
+        .fetch_one(&mut *tx)
+        .await?;
+        let latest: Option<i64> =
+            query_scalar("SELECT id FROM runs WHERE pull_id = $1 AND generation = $2")
+                .bind(pull_id)
+                .bind(generation)
+                .fetch_optional(&mut *tx)
+                .await?;
+
+        let mut covered = false;
+        if let Some(latest) = latest {
+            let latest = tally(&mut tx, RunId(latest), Tally::default()).await?;
+            let same = wanted.zip(latest.target.as_ref()).is_some_and(|(a, b)| a.is_same_change(b));
+            covered = same && matches!(latest.state, RunState::Running | RunState::Complete);
+            if !same && latest.state == RunState::Running {
+                supersede(&mut tx, &latest).await?;
+            }
+        }
+        let mut started = None;
+        if wanted.is_some() && !covered {
+            query("UPDATE pulls SET generation = generation + 1 WHERE id = $1")
+                .bind(pull_id)
+                .execute(&mut *tx)
+                .await?;
+            started = Some(insert(&mut tx, Some(pull_id), generation + 1, wanted).await?);
+        }
+        tx.commit().await?;
+        Ok(started)
+    }
+
+    /// For a publisher that finds that the pull request has moved on, perhaps with no webhook.
+    pub async fn supersede_and_look_again(&self, run: RunId) -> Result<()> {
+        let mut tx = self.pool.begin().await?;
+        let run = tally(&mut tx, run, Tally::default()).await?;
+        if let (RunState::Running, Some(target)) = (run.state, &run.target) {
+            supersede(&mut tx, &run).await?;
+            jobs::insert(&mut tx, None, &Task::Intake { pull: target.pull.clone() }).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn end_run(&self, run: RunId, report: &Report) -> Result<()> {
+        let state = if report.status == Status::Complete { "complete" } else { "incomplete" };
+        end(&mut *self.pool.acquire().await?, run, state, Some(to_json(report))).await
+    }
+
+    pub async fn run(&self, id: RunId) -> Result<Run> {
+        let row = query_as("SELECT uid, state, target, halt FROM runs WHERE id = $1")
+            .bind(id.0)
+            .fetch_one(&self.pool)
+            .await?;
+        read_run(id, row)
+    }
+
+    /// The report that was published.
+    pub async fn report(&self, run: RunId) -> Result<Option<Report>> {
+        from_optional_json(
+            query_scalar("SELECT report FROM runs WHERE id = $1")
+                .bind(run.0)
+                .fetch_one(&self.pool)
+                .await?,
+        )
+    }
+
+    /// What the planner left for the passes.
+    pub async fn brief<T: DeserializeOwned>(&self, run: RunId) -> Result<Option<T>> {
+        from_optional_json(
+            query_scalar("SELECT brief FROM runs WHERE id = $1")
+                .bind(run.0)
+                .fetch_one(&self.pool)
+                .await?,
+        )
+    }
+}
+
+fn read_run(
+    id: RunId,
+    (uid, state, target, halt): (String, String, Option<String>, Option<String>),
+) -> Result<Run> {
+    let state = match state.as_str() {
+        "running" => RunState::Running,
+        "complete" => RunState::Complete,
+        "incomplete" => RunState::Incomplete,
+        "superseded" => RunState::Superseded,
+        other => bail!("a run is in the unknown state {other:?}"),
+    };
+    Ok(Run { id, uid, state, target: from_optional_json(target)?, halt: from_optional_json(halt)? })
+}
+
+async fn insert(
+    db: &mut AnyConnection,
+    pull_id: Option<i64>,
+    generation: i64,
+    target: Option<&PullTarget>,
+) -> Result<RunId> {
+    let uid = format!("{:032x}", fastrand::u128(..));
+    let id = query_scalar("INSERT INTO runs (uid, pull_id, generation, target, created_at) VALUES ($1, $2, $3, $4, $5) RETURNING id")
+        .bind(&uid)
+        .bind(pull_id)
+        .bind(generation)
+        .bind(target.map(to_json))
+        .bind(now())
+        .fetch_one(&mut *db)
+        .await?;
+    let run =
+        Run { id: RunId(id), uid, state: RunState::Running, target: target.cloned(), halt: None };
+    move_on(db, &run).await?;
+    Ok(run.id)
+}
+
+pub(crate) async fn end(
+    db: &mut AnyConnection,
+    run: RunId,
+    state: &str,
+    report: Option<String>,
+) -> Result<()> {
+    query("UPDATE runs SET state = $1, report = $2, ended_at = $3 WHERE id = $4 AND state = 'running'")
+        .bind(state)
+        .bind(report)
+        .bind(now())
+        .bind(run.0)
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+/// Its publish job remains, to cancel the check.
+async fn supersede(db: &mut AnyConnection, run: &Run) -> Result<()> {
+    end(db, run.id, "superseded", None).await?;
+    halt(db, run.id, Halt::Superseded).await?;
+    query("UPDATE jobs SET state = 'cancelled', ended_at = $1 WHERE run_id = $2 AND role = 'worker' AND state IN ('ready', 'running')")
+        .bind(now())
+        .bind(run.id.0)
+        .execute(&mut *db)
+        .await?;
+    jobs::insert(db, Some(run), &Task::Publish).await
+}
+
+async fn halt(db: &mut AnyConnection, run: RunId, halt: Halt) -> Result<()> {
+    query("UPDATE runs SET halt = $1 WHERE id = $2")
+        .bind(to_json(&halt))
+        .bind(run.0)
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+/// Adds to a run's record, trips its breaker if need be, and holds its row lock from then on.
+pub(crate) async fn tally(db: &mut AnyConnection, id: RunId, add: Tally) -> Result<Run> {
+    let (uid, state, target, halted, answered, failed, unusable, tokens, max_tokens): (_, _, _, _, i64, i64, i64, i64, Option<i64>) = query_as(
+        "UPDATE runs SET answered_passes = answered_passes + $1, failed_passes = failed_passes + $2,
+                         unusable_replies = unusable_replies + $3, tokens = tokens + $4
+         WHERE id = $5
+         RETURNING uid, state, target, halt, answered_passes, failed_passes, unusable_replies, tokens, max_tokens",
+    )
+    .bind(add.answered_passes)
+    .bind(add.failed_passes)
+    .bind(add.unusable_replies)
+    .bind(add.tokens)
+    .bind(id.0)
+    .fetch_one(&mut *db)
+    .await?;
+    let mut run = read_run(id, (uid, state, target, halted))?;
+    let health = Health {
+        answered_passes: answered as u64,
+        failed_passes: failed as u64,
+        unusable_replies: unusable as u64,
+        tokens: tokens as u64,
+    };
+    if let (None, Some(reason)) =
+        (run.halt, breaker::halt(health, max_tokens.map_or(u64::MAX, |max| max as u64)))
+    {
+        halt(db, id, reason).await?;
+        run.halt = Some(reason);
+    }
+    Ok(run)
+}
+
+/// Creates the jobs that come next. The caller holds the run's row lock.
+pub(crate) async fn move_on(db: &mut AnyConnection, run: &Run) -> Result<()> {
+    if run.state != RunState::Running {
+        return Ok(());
+    }
+    let rows: Vec<(String, String)> = query_as("SELECT task, progress FROM jobs WHERE run_id = $1")
+        .bind(run.id.0)
+        .fetch_all(&mut *db)
+        .await?;
+    let jobs = rows.iter().map(|(task, progress)| Ok((from_json(task)?, from_json(progress)?)));
+    for task in advance(run.halt.is_some(), &jobs.collect::<Result<Vec<_>>>()?) {
+        jobs::insert(db, Some(run), &task).await?;
+    }
+    Ok(())
+}

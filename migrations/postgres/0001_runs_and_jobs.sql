@@ -1,0 +1,89 @@
+-- Times are milliseconds since the Unix epoch, and JSON is TEXT, so that one set of queries
+-- serves PostgreSQL and SQLite.
+
+CREATE TABLE deliveries (
+    guid        TEXT PRIMARY KEY,
+    received_at BIGINT NOT NULL
+);
+
+CREATE TABLE pulls (
+    id         BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    repo_id    BIGINT NOT NULL,
+    number     BIGINT NOT NULL,
+    -- Counts runs. A commit id would not do: force-pushes go A, B, A.
+    generation BIGINT NOT NULL DEFAULT 0,
+    UNIQUE (repo_id, number)
+);
+
+CREATE TABLE runs (
+    id               BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    -- Random, so that it names the run's check on GitHub even across databases.
+    uid              TEXT NOT NULL UNIQUE,
+    pull_id          BIGINT REFERENCES pulls (id) ON DELETE CASCADE,
+    generation       BIGINT NOT NULL,
+    state            TEXT NOT NULL DEFAULT 'running',
+    target           TEXT,
+    brief            TEXT,
+    report           TEXT,
+    halt             TEXT,
+    max_tokens       BIGINT,
+    tokens           BIGINT NOT NULL DEFAULT 0,
+    answered_passes  BIGINT NOT NULL DEFAULT 0,
+    failed_passes    BIGINT NOT NULL DEFAULT 0,
+    unusable_replies BIGINT NOT NULL DEFAULT 0,
+    created_at       BIGINT NOT NULL,
+    ended_at         BIGINT,
+    UNIQUE (pull_id, generation)
+);
+
+CREATE TABLE jobs (
+    id          BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    run_id      BIGINT REFERENCES runs (id) ON DELETE CASCADE,
+    key         TEXT NOT NULL,
+    task        TEXT NOT NULL,
+    role        TEXT NOT NULL,
+    -- Of the jobs that share a lane, one runs at a time.
+    lane        TEXT,
+    priority    BIGINT NOT NULL,
+    state       TEXT NOT NULL DEFAULT 'ready',
+    -- Counts claims, and so fences off a process that has lost its lease.
+    claims      BIGINT NOT NULL DEFAULT 0,
+    failures    BIGINT NOT NULL DEFAULT 0,
+    not_before  BIGINT NOT NULL,
+    sent_at     BIGINT NOT NULL DEFAULT 0,
+    lease_until BIGINT,
+    progress    TEXT NOT NULL,
+    output      TEXT,
+    last_error  TEXT,
+    created_at  BIGINT NOT NULL,
+    ended_at    BIGINT,
+    UNIQUE (run_id, key)
+);
+
+CREATE INDEX jobs_ready ON jobs (role, priority DESC, id) WHERE state = 'ready';
+CREATE INDEX jobs_unsent ON jobs (sent_at) WHERE state = 'ready';
+CREATE INDEX jobs_leased ON jobs (lease_until) WHERE state = 'running';
+CREATE UNIQUE INDEX jobs_lane ON jobs (lane) WHERE state = 'running';
+
+CREATE TABLE calls (
+    id                 BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    run_id             BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    job_key            TEXT NOT NULL,
+    model              TEXT NOT NULL,
+    input_tokens       BIGINT NOT NULL,
+    cache_read_tokens  BIGINT NOT NULL,
+    cache_write_tokens BIGINT NOT NULL,
+    output_tokens      BIGINT NOT NULL,
+    -- NULL when the price is unknown.
+    nanodollars        BIGINT,
+    created_at         BIGINT NOT NULL
+);
+
+CREATE INDEX calls_of_run ON calls (run_id);
+
+CREATE TABLE transcripts (
+    job_id  BIGINT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,
+    claim   BIGINT NOT NULL,
+    entries TEXT NOT NULL,
+    PRIMARY KEY (job_id, claim)
+);
