@@ -1,0 +1,85 @@
+//! Variables and secrets. An empty variable counts as unset, as CI systems pass missing ones so.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow};
+use reticent_domain::redact::Redactor;
+use reticent_domain::settings::Settings;
+use reticent_github::Credentials;
+use secrecy::{ExposeSecret, SecretString};
+
+pub const WEBHOOK_SECRET: &str = "RETICENT_WEBHOOK_SECRET";
+pub const DATABASE_URL: &str = "RETICENT_DATABASE_URL";
+pub const AMQP_URL: &str = "RETICENT_AMQP_URL";
+pub const REDIS_URL: &str = "RETICENT_REDIS_URL";
+const PRIVATE_KEY: &str = "RETICENT_GITHUB_PRIVATE_KEY";
+const TOKENS: [&str; 3] = ["RETICENT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
+
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+pub fn parsed<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>> {
+    variable(name)
+        .map(|value| value.trim().parse().map_err(|error| anyhow!("{name}: {error}")))
+        .transpose()
+}
+
+/// Every secret that this process was given.
+pub struct Secrets(HashMap<&'static str, SecretString>);
+
+impl Secrets {
+    /// Each comes from its variable, or from the file that the variable with `_FILE` names.
+    pub fn read() -> Result<Self> {
+        let own = [WEBHOOK_SECRET, DATABASE_URL, AMQP_URL, REDIS_URL, PRIVATE_KEY];
+        let mut secrets = HashMap::new();
+        for &name in own.iter().chain(&TOKENS).chain(reticent_model::SECRET_VARIABLES) {
+            let value = match (variable(name), variable(&format!("{name}_FILE"))) {
+                (Some(value), _) => value,
+                (None, Some(path)) => crate::operator::read_text(path.as_ref())
+                    .with_context(|| format!("{name}_FILE"))?,
+                (None, None) => continue,
+            };
+            anyhow::ensure!(!value.trim().is_empty(), "{name}_FILE names an empty file");
+            secrets.insert(name, value.trim().into());
+        }
+        Ok(Self(secrets))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(ExposeSecret::expose_secret)
+    }
+
+    pub fn require(&self, name: &str) -> Result<&str> {
+        self.get(name).with_context(|| format!("set {name} or {name}_FILE"))
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        Redactor::new(self.0.values().map(ExposeSecret::expose_secret))
+    }
+
+    pub fn for_models(&self) -> reticent_model::Environment {
+        let mut secrets = self.0.clone();
+        secrets.retain(|name, _| reticent_model::SECRET_VARIABLES.contains(name));
+        reticent_model::Environment {
+            secrets,
+            aws_region: variable("AWS_REGION").or(variable("AWS_DEFAULT_REGION")),
+        }
+    }
+
+    pub fn github_app(&self, settings: &Settings) -> Result<Credentials> {
+        let id = settings.github.app_id.context("set RETICENT_GITHUB_APP_ID")?;
+        Ok(Credentials::App { id, private_key: self.require(PRIVATE_KEY)?.into() })
+    }
+
+    /// The App if there is one, else a token, else nothing.
+    pub fn any_github(&self, settings: &Settings) -> Result<Credentials> {
+        if settings.github.app_id.is_some() {
+            return self.github_app(settings);
+        }
+        let token = TOKENS.iter().find_map(|name| self.get(name));
+        Ok(token.map_or(Credentials::Anonymous, |token| Credentials::Token(token.into())))
+    }
+}

@@ -1,0 +1,63 @@
+//! A review as SARIF 2.1.0, for code scanning and editors.
+
+use std::collections::BTreeSet;
+
+use reticent_domain::finding::{Finding, Severity};
+use reticent_domain::publish::comment::url_path;
+use reticent_domain::report::{Report, Status};
+use serde_json::{Value, json};
+
+pub fn render(report: &Report) -> Value {
+    let rules: BTreeSet<_> = report.findings.iter().map(|finding| &finding.rule).collect();
+    let notification = |level: &str, text: &str| json!({"level": level, "message": message(text)});
+    let reasons = report.reasons.iter().map(|reason| notification("error", reason));
+    let notes = report.notes.iter().map(|note| notification("note", note));
+    let skipped = report
+        .skipped
+        .iter()
+        .map(|file| notification("note", &format!("Skipped {}: {}", file.file, file.reason)));
+    json!({
+        "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "Reticent",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": rules.iter().map(|rule| json!({"id": rule})).collect::<Value>(),
+            }},
+            "invocations": [{
+                "executionSuccessful": report.status == Status::Complete,
+                "toolExecutionNotifications": reasons.chain(notes).chain(skipped).collect::<Value>(),
+            }],
+            "results": report.findings.iter().map(result).collect::<Value>(),
+        }],
+    })
+}
+
+fn result(finding: &Finding) -> Value {
+    let file = json!({"uri": url_path(&finding.file), "uriBaseId": "%SRCROOT%"});
+    let span = finding.head_span();
+    let region = json!({"startLine": span.start, "endLine": span.end});
+    let mut result = json!({
+        "ruleId": finding.rule,
+        "level": match finding.severity {
+            Severity::High => "error",
+            Severity::Medium => "warning",
+            Severity::Low => "note",
+        },
+        "message": message(&format!("{}. {}", finding.title.trim_end_matches('.'), finding.message)),
+        "locations": [{"physicalLocation": {"artifactLocation": file, "region": region}}],
+        "partialFingerprints": {"reticent/v1": finding.fingerprint},
+        "properties": {"id": finding.id, "severity": finding.severity},
+    });
+    if let Some(fix) = &finding.fix {
+        let replacement = json!({"deletedRegion": region, "insertedContent": {"text": fix}});
+        result["fixes"] = json!([{"artifactChanges": [{"artifactLocation": file, "replacements": [replacement]}]}]);
+    }
+    result
+}
+
+/// In SARIF's plain text, braces make placeholders and `[text](target)` makes a link.
+fn message(text: &str) -> Value {
+    json!({"text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (")})
+}
