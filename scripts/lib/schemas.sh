@@ -1,14 +1,17 @@
 # shellcheck shell=bash
-# GitHub's published API schemas, against which the stand-in GitHub checks its traffic.
+# GitHub's published API schemas, against which the stand-in GitHub checks its traffic, and its
+# example webhooks.
 : "${cache:?source common.sh first}"
 
 openapi_version=24.0.0
 graphql_version=16.0.0
+webhooks_version=7.6.1
 
 fetch_schemas() {
-  export RETICENT_TEST_SCHEMAS=$cache/schemas/openapi-$openapi_version-graphql-$graphql_version
+  export RETICENT_TEST_SCHEMAS=$cache/schemas/$openapi_version-$graphql_version-$webhooks_version
   fetch_schema openapi.json "@octokit/openapi@$openapi_version" generated/api.github.com.json
   fetch_schema schema.graphql "@octokit/graphql-schema@$graphql_version" schema.graphql
+  fetch_schema webhooks.json "@octokit/webhooks-examples@$webhooks_version" api.github.com/index.json
 }
 
 # fetch_schema NAME NPM_PACKAGE FILE_IN_PACKAGE

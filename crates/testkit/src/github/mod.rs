@@ -1,0 +1,190 @@
+//! A stand-in GitHub Enterprise Server: REST, GraphQL, git and App authentication over HTTP. It
+//! keeps state, refuses what GitHub refuses, and fails on demand.
+
+mod auth;
+mod checks;
+mod git;
+mod graphql;
+mod rest;
+mod reviews;
+mod schemas;
+mod server;
+mod state;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use serde_json::{Value, json};
+use tokio_util::task::AbortOnDropHandle;
+
+pub use auth::{APP_ID, BOT_LOGIN, INSTALLATION_ID, PERSONAL_TOKEN, private_key};
+pub use schemas::{Schemas, example_webhooks};
+pub use state::{CheckRun, Comment, Exchange, Fault, Pull, Repository, State};
+
+use crate::GitRepo;
+
+pub const WEBHOOK_SECRET: &str = "a secret for the stand-in";
+
+pub struct GitHub {
+    pub origin: String,
+    state: Arc<Mutex<State>>,
+    _server: AbortOnDropHandle<()>,
+}
+
+/// A pull request, as tests refer to it.
+#[derive(Clone, Debug)]
+pub struct PullId {
+    pub repo: String,
+    pub number: i64,
+}
+
+impl GitHub {
+    pub async fn start() -> Self {
+        let state = Arc::<Mutex<State>>::default();
+        let (origin, server) = crate::serve(server::router(state.clone())).await;
+        Self { origin, state, _server: server }
+    }
+
+    pub fn api_url(&self) -> String {
+        format!("{}/api/v3", self.origin)
+    }
+
+    pub fn pull_url(&self, pull: &PullId) -> String {
+        format!("{}/{}/pull/{}", self.origin, pull.repo, pull.number)
+    }
+
+    /// For looking at anything, and for changing it without a webhook.
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// A private repository with the App installed, and one commit on `main`.
+    pub fn create_repo(&self, name: &str, files: &[(&str, &str)]) -> GitRepo {
+        let git = GitRepo::default();
+        git.commit("Start", files);
+        let mut state = self.state();
+        let repository = Repository {
+            id: state.next_id(),
+            git: git.clone(),
+            is_private: true,
+            is_installed: true,
+            pulls: Vec::new(),
+            checks: Vec::new(),
+        };
+        state.repos.insert(name.to_owned(), repository);
+        git
+    }
+
+    /// Its commit is on no branch here, as if it came from a fork.
+    pub fn open_pull(&self, repo: &str, title: &str, files: &[(&str, &str)]) -> PullId {
+        let mut state = self.state();
+        let repository = state.repos.get_mut(repo).unwrap();
+        let head = repository.git.git(&["rev-parse", "main"]);
+        let pull = Pull {
+            title: title.into(),
+            head,
+            base_branch: "main".into(),
+            is_open: true,
+            ..Pull::default()
+        };
+        repository.pulls.push(pull);
+        let pull = PullId { repo: repo.to_owned(), number: repository.pulls.len() as i64 };
+        drop(state);
+        self.push(&pull, title, files);
+        pull
+    }
+
+    /// Adds a commit, and gives its id.
+    pub fn push(&self, pull: &PullId, message: &str, files: &[(&str, &str)]) -> String {
+        self.rewrite(pull, |git| drop(git.commit(message, files)))
+    }
+
+    /// Checks the pull request's head out, and makes whatever `edit` leaves checked out its new head.
+    pub fn rewrite(&self, pull: &PullId, edit: impl FnOnce(&GitRepo)) -> String {
+        let mut state = self.state();
+        let git = state.repos[&pull.repo].git.clone();
+        // A second work tree keeps the served HEAD on the default branch throughout.
+        let work = GitRepo::default();
+        std::fs::remove_dir_all(work.path().join(".git")).unwrap();
+        git.git(&[
+            "worktree",
+            "add",
+            "--quiet",
+            "--detach",
+            work.path().to_str().unwrap(),
+            &state.pull(pull).head,
+        ]);
+        edit(&work);
+        let head = work.git(&["rev-parse", "HEAD"]);
+        git.git(&["update-ref", &format!("refs/pull/{}/head", pull.number), &head]);
+        // GitHub goes on serving commits that a force-push has left behind.
+        git.git(&["update-ref", &format!("refs/kept/{head}"), &head]);
+        state.pull(pull).head = head.clone();
+        head
+    }
+
+    pub fn pull(&self, pull: &PullId) -> Pull {
+        self.state().pull(pull).clone()
+    }
+
+    /// The check runs on a commit, oldest first.
+    pub fn checks(&self, repo: &str, commit: &str) -> Vec<CheckRun> {
+        self.state().repos[repo]
+            .checks
+            .iter()
+            .filter(|check| check.head == commit)
+            .cloned()
+            .collect()
+    }
+
+    /// Waits for the newest check on the pull request's head to complete.
+    pub async fn completed_check(&self, pull: &PullId) -> CheckRun {
+        let newest = || self.checks(&pull.repo, &self.pull(pull).head).pop();
+        crate::eventually("a completed check", || {
+            newest().filter(|check| check.conclusion.is_some())
+        })
+        .await
+    }
+
+    /// Applies to the next request with this method whose path, without its query, ends so.
+    pub fn fail_next(&self, method: &str, path_ending: &str, fault: Fault) {
+        self.state().faults.push((method.to_owned(), path_ending.to_owned(), fault));
+    }
+
+    /// The requests that count against GitHub's limit on content, as "METHOD path".
+    pub fn writes(&self) -> Vec<String> {
+        let is_write =
+            |exchange: &&Exchange| exchange.method != "GET" && exchange.path.starts_with("/repos/");
+        self.state()
+            .traffic
+            .iter()
+            .filter(is_write)
+            .map(|exchange| format!("{} {}", exchange.method, exchange.path))
+            .collect()
+    }
+
+    /// The fields of a `pull_request` webhook that name the pull request.
+    pub fn payload(&self, pull: &PullId, action: &str) -> Value {
+        json!({
+            "action": action,
+            "number": pull.number,
+            "repository": {"id": self.state().repos[&pull.repo].id, "full_name": pull.repo},
+            "installation": {"id": INSTALLATION_ID},
+        })
+    }
+}
+
+/// The value of `X-Hub-Signature-256`.
+pub fn sign(body: &[u8]) -> String {
+    format!("sha256={}", hex::encode(crate::hmac_sha256(WEBHOOK_SECRET.as_bytes(), body)))
+}
+
+/// Sends a signed webhook, and gives the status of the answer.
+pub async fn deliver(url: &str, event: &str, guid: &str, body: Vec<u8>) -> u16 {
+    let request = reqwest::Client::new()
+        .post(url)
+        .header("content-type", "application/json")
+        .header("x-github-event", event)
+        .header("x-github-delivery", guid)
+        .header("x-hub-signature-256", sign(&body));
+    request.body(body).send().await.unwrap().status().as_u16()
+}

@@ -1,0 +1,103 @@
+//! Routes REST requests, and answers those about repositories and pull requests.
+
+use serde_json::{Value, json};
+
+use super::auth::{self, Caller, INSTALLATION_ID};
+use super::server::{Answer, Request, refuse};
+use super::state::{Repository, State};
+use super::{PullId, checks, reviews};
+
+pub fn route(state: &mut State, request: &Request) -> Answer {
+    let segments: Vec<&str> = request.path.split('/').skip(1).collect();
+    let is_app = matches!(request.caller, Caller::App);
+    match (request.method.as_str(), &segments[..]) {
+        (_, ["app", ..] | ["repos", _, _, "installation"]) if !is_app => {
+            refuse(401, "A JSON web token could not be decoded")
+        }
+        ("POST", ["app", "installations", id, "access_tokens"])
+            if id.parse() == Ok(INSTALLATION_ID) =>
+        {
+            auth::mint(state, &request.body)
+        }
+        ("GET", ["repos", owner, name, "installation"]) => {
+            match state.repos.get(&format!("{owner}/{name}")) {
+                Some(repo) if repo.is_installed => Ok((200, json!({"id": INSTALLATION_ID}))),
+                _ => refuse(404, "Not Found"),
+            }
+        }
+        (_, ["repos", ..]) if is_app => refuse(401, "Bad credentials"),
+        (_, ["repos", owner, name, rest @ ..]) => {
+            in_repository(state, request, &format!("{owner}/{name}"), rest)
+        }
+        _ => refuse(404, "Not Found"),
+    }
+}
+
+fn in_repository(state: &mut State, request: &Request, name: &str, segments: &[&str]) -> Answer {
+    let Some(repo) = state.repos.get(name).filter(|repo| request.caller.sees(repo)) else {
+        return refuse(404, "Not Found");
+    };
+    let permission =
+        if segments.first() == Some(&"check-runs") { "checks" } else { "pull_requests" };
+    if request.method != "GET" && !request.caller.may_write(repo, permission) {
+        return refuse(403, "Resource not accessible by integration");
+    }
+    let pull = |number: &str| match number.parse() {
+        Ok(number) if (1..=repo.pulls.len() as i64).contains(&number) => {
+            Ok(PullId { repo: name.into(), number })
+        }
+        _ => refuse(404, "Not Found"),
+    };
+    match (request.method.as_str(), segments) {
+        ("GET", []) => Ok((
+            200,
+            json!({"id": repo.id, "full_name": name, "private": repo.is_private, "default_branch": "main"}),
+        )),
+        ("GET", ["compare", range]) => compare(repo, range),
+        ("GET", ["pulls", number]) => Ok((200, describe_pull(repo, pull(number)?.number))),
+        ("POST", ["pulls", number, "reviews"]) => {
+            let pull = pull(number)?;
+            reviews::create_review(state, &pull, request)
+        }
+        ("POST", ["pulls", number, "comments"]) => {
+            let pull = pull(number)?;
+            reviews::create_comment(state, &pull, request)
+        }
+        ("PATCH" | "DELETE", ["pulls", "comments", id]) => {
+            reviews::change_comment(state, name, id, request)
+        }
+        ("GET", ["commits", commit, "check-runs"]) => {
+            Ok((200, checks::list(repo, commit, request)))
+        }
+        ("POST", ["check-runs"]) => checks::create(state, name, &request.body),
+        ("PATCH", ["check-runs", id]) => checks::update(state, name, id, &request.body),
+        _ => refuse(404, "Not Found"),
+    }
+}
+
+fn describe_pull(repo: &Repository, number: i64) -> Value {
+    let pull = &repo.pulls[number as usize - 1];
+    json!({
+        "number": number,
+        "state": if pull.is_open { "open" } else { "closed" },
+        "draft": pull.is_draft,
+        "locked": pull.is_locked,
+        "title": pull.title,
+        "body": pull.body,
+        "base": {"ref": pull.base_branch, "sha": repo.git.git(&["rev-parse", &pull.base_branch])},
+        "head": {"ref": "feature", "sha": pull.head},
+    })
+}
+
+fn compare(repo: &Repository, range: &str) -> Answer {
+    let Some((base, head)) = range.split_once("...") else { return refuse(404, "Not Found") };
+    let merge_base =
+        repo.git.try_git(&["merge-base", base, head]).or(refuse(404, "No common ancestor"))?;
+    let log =
+        repo.git.git(&["log", "-z", "--reverse", "--format=%H %B", &format!("{base}..{head}")]);
+    let commits = log.split_terminator('\0').filter_map(|commit| commit.split_once(' '));
+    let commits: Value = commits
+        .map(|(sha, message)| json!({"sha": sha, "commit": {"message": message.trim()}}))
+        .collect();
+    Ok((200, json!({"merge_base_commit": {"sha": merge_base}, "commits": commits})))
+}

@@ -1,0 +1,144 @@
+//! What is common to every request: authentication, faults, rate-limit headers and the record.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use axum::body::Bytes;
+use axum::extract::{self, Query};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::auth::Caller;
+use super::state::{Exchange, Fault, State};
+use super::{git, graphql, rest};
+use crate::header;
+
+const RATE_LIMIT: usize = 5000;
+
+/// A status and a body. The error is a refusal.
+pub type Answer = Result<(u16, Value), (u16, Value)>;
+
+pub fn refuse<T>(status: u16, message: &str) -> Result<T, (u16, Value)> {
+    Err((status, json!({"message": message})))
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: String,
+    pub path: String,
+    pub query: HashMap<String, String>,
+    pub body: Value,
+    pub caller: Caller,
+}
+
+pub fn router(state: Arc<Mutex<State>>) -> Router {
+    Router::new().fallback(handle).with_state(state)
+}
+
+async fn handle(
+    extract::State(state): extract::State<Arc<Mutex<State>>>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let answer = move || match uri.path() {
+        "/api/graphql" => {
+            api(&mut state.lock().unwrap(), &method, "/graphql", &uri, &headers, &body)
+        }
+        path => match path.strip_prefix("/api/v3").filter(|path| *path != "/graphql") {
+            Some(path) => api(&mut state.lock().unwrap(), &method, path, &uri, &headers, &body),
+            None => git::serve(&state, &method, &uri, &headers, &body),
+        },
+    };
+    tokio::task::spawn_blocking(answer).await.unwrap()
+}
+
+fn api(
+    state: &mut State,
+    method: &Method,
+    path: &str,
+    uri: &Uri,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> Response {
+    let query = Query::<HashMap<String, String>>::try_from_uri(uri).unwrap().0;
+    let body = serde_json::from_slice(body).unwrap_or_default();
+    let token = header(headers, "authorization").trim_start_matches("Bearer ");
+    let mut exchange = Exchange {
+        method: method.to_string(),
+        path: path.into(),
+        query,
+        request: body,
+        status: 0,
+        response: Value::Null,
+    };
+    let mut retry_after = None;
+    let answer = match Caller::from_token(state, token) {
+        _ if header(headers, "user-agent").is_empty() => {
+            refuse(403, "Please make sure your request has a User-Agent header")
+        }
+        _ if !matches!(header(headers, "x-github-api-version"), "" | "2022-11-28") => {
+            refuse(400, "Unsupported API version")
+        }
+        None => refuse(401, "Bad credentials"),
+        Some(caller) => {
+            let Exchange { method, path, query, request: body, .. } = exchange.clone();
+            with_faults(state, Request { method, path, query, body, caller }, &mut retry_after)
+        }
+    };
+    (exchange.status, exchange.response) = answer.unwrap_or_else(|refusal| refusal);
+
+    let used = state.traffic.len() + 1;
+    let limits = [
+        ("x-ratelimit-limit", RATE_LIMIT.to_string()),
+        ("x-ratelimit-used", used.to_string()),
+        ("x-ratelimit-remaining", RATE_LIMIT.saturating_sub(used).to_string()),
+        ("x-ratelimit-reset", (jiff::Timestamp::now().as_second() + 3600).to_string()),
+        ("x-ratelimit-resource", if path == "/graphql" { "graphql" } else { "core" }.into()),
+    ];
+    let status = StatusCode::from_u16(exchange.status).unwrap();
+    let mut response = match &exchange.response {
+        Value::Null => (status, limits).into_response(),
+        body => (status, limits, Json(body)).into_response(),
+    };
+    response
+        .headers_mut()
+        .extend(retry_after.map(|seconds| (axum::http::header::RETRY_AFTER, seconds.into())));
+    state.traffic.push(exchange);
+    response
+}
+
+fn with_faults(state: &mut State, request: Request, retry_after: &mut Option<u64>) -> Answer {
+    if let Some(late) =
+        state.late.take_if(|late| (&late.method, &late.path) == (&request.method, &request.path))
+    {
+        route(state, &late).unwrap();
+    }
+    let due = state.faults.iter().position(|(method, ending, _)| {
+        *method == request.method && request.path.ends_with(ending)
+    });
+    match due.map(|index| state.faults.remove(index).2) {
+        None => route(state, &request),
+        Some(Fault::Status(status)) => refuse(status, "Server Error"),
+        Some(Fault::LostReply) => route(state, &request).and(refuse(502, "Server Error")),
+        Some(Fault::LandsLate) => {
+            state.late = Some(request);
+            refuse(504, "We couldn't respond to your request in time.")
+        }
+        Some(Fault::RateLimit(seconds)) => {
+            *retry_after = Some(seconds);
+            refuse(403, "You have exceeded a secondary rate limit.")
+        }
+    }
+}
+
+fn route(state: &mut State, request: &Request) -> Answer {
+    if request.path == "/graphql" {
+        graphql::execute(state, request)
+    } else {
+        rest::route(state, request)
+    }
+}

@@ -1,0 +1,114 @@
+//! All that the stand-in GitHub knows.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
+
+use super::PullId;
+use super::auth::Grant;
+use crate::GitRepo;
+
+#[derive(Default)]
+pub struct State {
+    pub repos: BTreeMap<String, Repository>,
+    /// Clearing this expires every installation token.
+    pub tokens: HashMap<String, Grant>,
+    /// Every REST and GraphQL request, in order.
+    pub traffic: Vec<Exchange>,
+    /// The repository and token of each git request that was served.
+    pub git_requests: Vec<(String, Option<Grant>)>,
+    /// Files whose diff GitHub finds too large to comment on by line.
+    pub collapsed_files: Vec<String>,
+    pub(super) faults: Vec<(String, String, Fault)>,
+    /// A request that has timed out for its sender, and not yet been carried out.
+    pub(super) late: Option<super::server::Request>,
+    last_id: i64,
+}
+
+impl State {
+    /// Above 32 bits, as GitHub's ids are.
+    pub fn next_id(&mut self) -> i64 {
+        self.last_id += 1;
+        (1 << 32) + self.last_id
+    }
+
+    pub fn pull(&mut self, pull: &PullId) -> &mut Pull {
+        &mut self.repos.get_mut(&pull.repo).unwrap().pulls[pull.number as usize - 1]
+    }
+
+    pub fn unused_faults(&self) -> usize {
+        self.faults.len()
+    }
+}
+
+pub struct Repository {
+    pub id: i64,
+    pub git: GitRepo,
+    pub is_private: bool,
+    pub is_installed: bool,
+    /// In the order of their numbers.
+    pub pulls: Vec<Pull>,
+    pub checks: Vec<CheckRun>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Pull {
+    pub title: String,
+    pub body: Option<String>,
+    pub base_branch: String,
+    pub head: String,
+    pub is_open: bool,
+    pub is_draft: bool,
+    pub is_locked: bool,
+    /// The event and body of each review.
+    pub reviews: Vec<(String, String)>,
+    pub comments: Vec<Comment>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Comment {
+    pub id: i64,
+    pub author: String,
+    pub path: String,
+    pub body: String,
+    pub commit: String,
+    /// "RIGHT 3", "LEFT 3-5", or "file".
+    pub place: String,
+    pub in_reply_to: Option<i64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct CheckRun {
+    pub id: i64,
+    pub name: String,
+    pub head: String,
+    pub external_id: Option<String>,
+    pub status: String,
+    pub conclusion: Option<String>,
+    pub title: String,
+    pub summary: String,
+    pub annotations: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// Does nothing, and answers with this status.
+    Status(u16),
+    /// Does what was asked, and answers 502.
+    LostReply,
+    /// Answers 504, and does what was asked just before the next request like it.
+    LandsLate,
+    /// A secondary rate limit, with this `retry-after`.
+    RateLimit(u64),
+}
+
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub method: String,
+    /// Without the API's prefix, and `/graphql` for GraphQL.
+    pub path: String,
+    pub query: HashMap<String, String>,
+    pub request: Value,
+    pub status: u16,
+    pub response: Value,
+}

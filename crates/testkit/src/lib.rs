@@ -1,0 +1,67 @@
+//! Stand-ins for GitHub and the model providers, and helpers for tests. It is never shipped.
+//!
+//! The stand-ins share no code with Reticent, so that they cannot share its mistakes.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how test code fails")]
+
+pub mod github;
+pub mod model;
+mod process;
+mod proxy;
+mod repo;
+pub mod servers;
+
+use std::time::Duration;
+
+use axum::Router;
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
+
+pub use process::Process;
+pub use proxy::Proxy;
+pub use repo::GitRepo;
+
+/// Generous, since it only decides how long a failing test takes.
+pub const DEADLINE: Duration = Duration::from_secs(90);
+
+/// Waits until `probe` gives a value.
+pub async fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let poll = async {
+        loop {
+            match probe() {
+                Some(value) => return value,
+                None => tokio::time::sleep(Duration::from_millis(20)).await,
+            }
+        }
+    };
+    tokio::time::timeout(DEADLINE, poll)
+        .await
+        .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+}
+
+/// Serves on a free loopback port until the handle is dropped.
+async fn serve(router: Router) -> (String, AbortOnDropHandle<()>) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    let router = router.layer(axum::extract::DefaultBodyLimit::disable());
+    (
+        origin,
+        AbortOnDropHandle::new(tokio::spawn(async {
+            axum::serve(listener, router).await.unwrap()
+        })),
+    )
+}
+
+fn hmac_sha256(key: &[u8], message: &[u8]) -> Vec<u8> {
+    use hmac::{KeyInit, Mac};
+    hmac::Hmac::<sha2::Sha256>::new_from_slice(key)
+        .unwrap()
+        .chain_update(message)
+        .finalize()
+        .into_bytes()
+        .to_vec()
+}
+
+fn header<'a>(headers: &'a axum::http::HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}

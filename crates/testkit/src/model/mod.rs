@@ -1,0 +1,210 @@
+//! A stand-in model provider. It speaks Anthropic's Messages (also as Bedrock does), OpenAI's
+//! Responses and Chat Completions (also as Gemini does), checks requests as they do, and bills a
+//! prompt cache. A test's script decides what the model says.
+
+mod cache;
+mod chat;
+mod keys;
+mod messages;
+mod responses;
+mod script;
+
+use std::sync::{Arc, Mutex};
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+pub use cache::Bill;
+pub use keys::{AWS_KEY_ID, KEY};
+pub use script::{Pass, Reply, Request, Reviewer, finding};
+
+use cache::{Cache, Segment};
+
+type Script = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
+
+/// A request in one protocol, taken apart.
+struct Parsed {
+    opening: String,
+    turn: usize,
+    feedback: Vec<String>,
+    segments: Vec<Segment>,
+}
+
+/// What the model says, before it is put into a protocol.
+struct Said {
+    text: String,
+    /// The id, name and arguments of each call.
+    calls: Vec<(String, String, String)>,
+    cut_off: bool,
+    refused: bool,
+}
+
+struct Shared {
+    script: Mutex<Script>,
+    calls: Mutex<Vec<(Request, Option<Bill>)>>,
+    cache: Mutex<Cache>,
+    is_held: watch::Sender<bool>,
+}
+
+pub struct Model {
+    pub origin: String,
+    shared: Arc<Shared>,
+    _server: AbortOnDropHandle<()>,
+}
+
+impl Model {
+    /// Until it is given a script, it finds nothing.
+    pub async fn start() -> Self {
+        let shared = Arc::new(Shared {
+            script: Mutex::new(Arc::new(|request| Reviewer::default().reply(request))),
+            calls: Mutex::default(),
+            cache: Mutex::default(),
+            is_held: watch::Sender::new(false),
+        });
+        let (origin, server) =
+            crate::serve(Router::new().fallback(handle).with_state(shared.clone())).await;
+        Self { origin, shared, _server: server }
+    }
+
+    pub fn script(&self, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
+        *self.shared.script.lock().unwrap() = Arc::new(script);
+    }
+
+    pub fn plays(&self, reviewer: Reviewer) {
+        self.script(move |request| reviewer.reply(request));
+    }
+
+    /// While it is held, requests are recorded and wait for their answers.
+    pub fn hold(&self, is_held: bool) {
+        self.shared.is_held.send_replace(is_held);
+    }
+
+    /// For a script that holds the requests after its own.
+    pub fn holder(&self) -> watch::Sender<bool> {
+        self.shared.is_held.clone()
+    }
+
+    /// The well-formed requests, in the order in which they came.
+    pub fn requests(&self) -> Vec<Request> {
+        self.shared.calls.lock().unwrap().iter().map(|(request, _)| request.clone()).collect()
+    }
+
+    /// What each answered request was billed.
+    pub fn bills(&self) -> Vec<Bill> {
+        self.shared.calls.lock().unwrap().iter().filter_map(|(_, bill)| *bill).collect()
+    }
+
+    /// Whether this text has ever been sent to the model.
+    pub fn has_seen(&self, text: &str) -> bool {
+        let escaped = Value::from(text).to_string();
+        self.requests()
+            .iter()
+            .any(|request| request.body.to_string().contains(&escaped[1..escaped.len() - 1]))
+    }
+}
+
+fn error(status: u16, message: &str) -> Response {
+    (
+        StatusCode::from_u16(status).unwrap(),
+        Json(json!({"error": {"message": message, "type": message}})),
+    )
+        .into_response()
+}
+
+async fn handle(
+    State(shared): State<Arc<Shared>>,
+    uri: Uri,
+    headers: HeaderMap,
+    bytes: Bytes,
+) -> Response {
+    let path = uri.path();
+    if !keys::is_authorised(path, &headers, &bytes) {
+        return error(401, "invalid key");
+    }
+    let Ok(body) = serde_json::from_slice::<Value>(&bytes) else { return error(400, "not JSON") };
+    let is_bedrock = path.starts_with("/model/") && path.ends_with("/invoke");
+    let is_gemini = path == "/v1beta/openai/chat/completions";
+    let (parsed, answer): (_, fn(&Said, Bill, &Value) -> Response) =
+        match path.trim_start_matches("/openai") {
+            _ if is_bedrock => (messages::parse(&body, None), messages::answer),
+            _ if is_gemini => (chat::parse(&body, true), chat::answer_as_gemini),
+            "/v1/messages" => (messages::parse(&body, Some(&headers)), messages::answer),
+            "/v1/responses" => (responses::parse(&body), responses::answer),
+            "/v1/chat/completions" => (chat::parse(&body, false), chat::answer),
+            _ => return error(404, "no such route"),
+        };
+    let Parsed { opening, turn, feedback, segments } = match parsed {
+        Ok(parsed) => parsed,
+        Err(problem) => return error(400, &problem),
+    };
+    let model = body["model"].as_str().or(path.split('/').nth(2)).unwrap().to_owned();
+    let request = Request::new(model, opening, turn, feedback, body);
+    let mut bill = shared.cache.lock().unwrap().bill(&request.model, &segments);
+    let index = {
+        let mut calls = shared.calls.lock().unwrap();
+        calls.push((request.clone(), None));
+        calls.len() - 1
+    };
+    shared.is_held.subscribe().wait_for(|is_held| !is_held).await.unwrap();
+    // An entry can only be read once its response begins, so simultaneous requests all miss.
+    tokio::time::sleep(cache::TIME_TO_FIRST_TOKEN).await;
+
+    let script = shared.script.lock().unwrap().clone();
+    let mut said = Said { text: String::new(), calls: Vec::new(), cut_off: false, refused: false };
+    let id = |call: usize| format!("call_{index}_{call}");
+    match script(&request) {
+        Reply::Calls(calls) => {
+            said.calls = calls
+                .iter()
+                .enumerate()
+                .map(|(n, (name, arguments))| (id(n), (*name).into(), arguments.to_string()))
+                .collect()
+        }
+        Reply::Text(text) => said.text = text,
+        Reply::CutOff => {
+            (said.calls, said.cut_off) =
+                (vec![(id(0), "report_findings".into(), r#"{"findings": [{"ru"#.into())], true)
+        }
+        Reply::Refusal => said.refused = true,
+        Reply::Raw(text) => return text.into_response(),
+        Reply::Error { status, message, retry_after } => {
+            let mut response = error(status, &message);
+            response.headers_mut().extend(
+                retry_after.map(|seconds| (axum::http::header::RETRY_AFTER, seconds.into())),
+            );
+            return response;
+        }
+    }
+    bill.output = cache::tokens(&said.text)
+        + said.calls.iter().map(|(_, _, arguments)| cache::tokens(arguments)).sum::<u64>()
+        + cache::THINKING_TOKENS;
+    shared.cache.lock().unwrap().write(&request.model, &segments);
+    shared.calls.lock().unwrap()[index].1 = Some(bill);
+    answer(&said, bill, &request.body)
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn require(holds: bool, problem: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(problem.to_owned()) }
+}
+
+/// Every provider refuses a field that it does not know.
+fn only_fields(body: &Value, known: &[&str]) -> Result<(), String> {
+    match body.as_object().into_iter().flatten().find(|(name, _)| !known.contains(&name.as_str())) {
+        Some((name, _)) => Err(format!("unknown field {name}")),
+        None => Ok(()),
+    }
+}

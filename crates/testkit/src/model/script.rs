@@ -1,0 +1,153 @@
+//! What a script is told, what it may say, and a reviewer that plays its part properly.
+
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pass {
+    /// Named by the heading of its brief, in lower case.
+    Lens(String),
+    /// With the findings that it was handed.
+    Refute(Vec<Value>),
+    Merge(Vec<Value>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub model: String,
+    pub pass: Pass,
+    /// The text that opened the conversation.
+    pub opening: String,
+    /// How often the model has replied in it.
+    pub turn: usize,
+    /// The tool results and notes since its last reply.
+    pub feedback: Vec<String>,
+    pub body: Value,
+}
+
+impl Request {
+    pub(super) fn new(
+        model: String,
+        opening: String,
+        turn: usize,
+        feedback: Vec<String>,
+        body: Value,
+    ) -> Self {
+        let block = |name: &str| {
+            let (_, rest) = opening.rsplit_once(&format!("\n<{name}-"))?;
+            serde_json::from_str(rest.split_once('\n')?.1.rsplit_once("\n</")?.0).ok()
+        };
+        let pass = block("candidates")
+            .map(Pass::Refute)
+            .or(block("findings").map(Pass::Merge))
+            .unwrap_or_else(|| {
+                let tail = opening.rsplit_once("\n</diff-").map_or("", |(_, tail)| tail);
+                Pass::Lens(
+                    tail.lines()
+                        .find_map(|line| line.strip_prefix("# "))
+                        .unwrap_or_default()
+                        .to_lowercase(),
+                )
+            });
+        Self { model, pass, opening, turn, feedback, body }
+    }
+
+    pub fn is_lens(&self, name: &str) -> bool {
+        matches!(&self.pass, Pass::Lens(lens) if lens == name)
+    }
+
+    /// Whether the diff in this request holds the file.
+    pub fn shows(&self, file: &str) -> bool {
+        self.opening.contains(&format!("\n## {file} ("))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    /// The name and arguments of each tool call.
+    Calls(Vec<(&'static str, Value)>),
+    Text(String),
+    /// Runs out of output tokens in the middle of an answer.
+    CutOff,
+    Refusal,
+    /// Status 200, with this as the whole body.
+    Raw(String),
+    Error {
+        status: u16,
+        message: String,
+        retry_after: Option<u64>,
+    },
+}
+
+impl Reply {
+    pub fn call(tool: &'static str, arguments: Value) -> Self {
+        Self::Calls(vec![(tool, arguments)])
+    }
+
+    pub fn error(status: u16, message: &str) -> Self {
+        Self::Error { status, message: message.to_owned(), retry_after: None }
+    }
+}
+
+/// A finding as a lens reports it. `rule` is `lens/rule`.
+pub fn finding(rule: &str, severity: &str, file: &str, quote: &str, title: &str) -> Value {
+    json!({
+        "rule": rule, "file": file, "side": "head", "line": 1, "quote": quote, "severity": severity,
+        "title": title, "message": format!("Why: {title}."), "fix": null,
+    })
+}
+
+/// Reports its findings from their lenses, confirms all but the `refuted`, and merges equal titles.
+#[derive(Clone, Debug, Default)]
+pub struct Reviewer {
+    pub findings: Vec<Value>,
+    /// By title.
+    pub refuted: Vec<&'static str>,
+}
+
+impl Reviewer {
+    pub fn finding(findings: impl IntoIterator<Item = Value>) -> Self {
+        Self { findings: findings.into_iter().collect(), refuted: Vec::new() }
+    }
+
+    pub fn reply(&self, request: &Request) -> Reply {
+        match &request.pass {
+            Pass::Lens(lens) => {
+                let is_mine = |finding: &&Value| {
+                    finding["rule"].as_str().unwrap().starts_with(&format!("{lens}/"))
+                        && request.shows(finding["file"].as_str().unwrap())
+                };
+                Reply::call(
+                    "report_findings",
+                    json!({"findings": self.findings.iter().filter(is_mine).collect::<Vec<_>>()}),
+                )
+            }
+            Pass::Refute(candidates) => {
+                let judge = |candidate: &Value| {
+                    let refuted = self.refuted.iter().any(|title| candidate["title"] == *title);
+                    json!({
+                        "number": candidate["number"], "reasoning": "I read the code.", "severity": candidate["severity"],
+                        "verdict": if refuted { "refuted" } else { "confirmed" }, "fix_is_right": true,
+                    })
+                };
+                Reply::call(
+                    "report_verdicts",
+                    json!({"verdicts": candidates.iter().map(judge).collect::<Value>()}),
+                )
+            }
+            Pass::Merge(findings) => {
+                let duplicate = |finding: &Value| {
+                    let first = findings
+                        .iter()
+                        .find(|other| other["title"] == finding["title"])
+                        .filter(|first| *first != finding)?;
+                    Some(json!({"keep": first["number"], "drop": [finding["number"]]}))
+                };
+                let duplicates: Value = findings.iter().filter_map(duplicate).collect();
+                Reply::call(
+                    "report_merge",
+                    json!({"duplicates": duplicates, "verdict": "minor_concerns", "summary": "A few things to mend."}),
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! A real git repository in a temporary folder.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+#[derive(Clone)]
+pub struct GitRepo(Arc<TempDir>);
+
+impl Default for GitRepo {
+    /// Empty, on the branch `main`.
+    fn default() -> Self {
+        let repo = Self(Arc::new(TempDir::new().unwrap()));
+        repo.git(&["init", "--quiet", "--initial-branch=main"]);
+        repo
+    }
+}
+
+impl GitRepo {
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// A git command that the developer's own configuration does not reach.
+    pub fn command(&self) -> Command {
+        let mut git = Command::new("git");
+        git.env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        git.current_dir(self.path()).args([
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.invalid",
+        ]);
+        git
+    }
+
+    pub fn try_git(&self, args: &[&str]) -> Result<String, String> {
+        let output = self.command().args(args).output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned();
+        if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    }
+
+    pub fn git(&self, args: &[&str]) -> String {
+        self.try_git(args).unwrap_or_else(|errors| panic!("git {args:?}: {errors}"))
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    /// Writes the files, commits everything, and gives the commit's id.
+    pub fn commit(&self, message: &str, files: &[(&str, &str)]) -> String {
+        files.iter().for_each(|(path, content)| self.write(path, content));
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--quiet", "--allow-empty", "--message", message]);
+        self.git(&["rev-parse", "HEAD"])
+    }
+}

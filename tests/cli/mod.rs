@@ -1,0 +1,6 @@
+//! The command line: what it takes, and what it prints.
+
+mod inputs;
+mod outputs;
+mod pull_requests;
+mod settings;

@@ -1,0 +1,4 @@
+//! One suite for each seam that has several back ends.
+
+mod cooldowns;
+mod store;

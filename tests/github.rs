@@ -1,0 +1,75 @@
+//! Reticent's requests and the stand-in's answers, against GitHub's published schemas.
+
+use std::collections::BTreeSet;
+
+use reticent_testkit::github::{self, Fault, Schemas};
+use reticent_testkit::model::Reviewer;
+use serde_json::json;
+
+use crate::world::{Deployment, Mode, Outcome, assert_contains, reticent, shop};
+
+#[tokio::test]
+#[ignore = "needs GitHub's schemas: run scripts/test"]
+async fn every_operation_that_we_use_fits_the_published_schemas() {
+    let service =
+        Deployment::with_settings(Mode::OneNode, "model = 'anthropic/main'\nmax_comments = 2")
+            .await;
+    let mut spanning = shop::query_per_item();
+    spanning["quote"] = "def stock(items):\n    return [db.get(item.id) for item in items]".into();
+    service.model.plays(Reviewer::finding([spanning, shop::owner_check_removed()]));
+    service.github.fail_next("POST", "/reviews", Fault::LandsLate);
+    let (pull, _) = service
+        .reviewed(&[shop::AFTER, &[("z/migrations/1.sql", shop::MIGRATION.1)]].concat())
+        .await;
+
+    service.model.plays(shop::reviewer());
+    service.github.state().collapsed_files.push("z/migrations/1.sql".into());
+    service.github.push(&pull, "More", &[("README.md", "Words.\n")]);
+    service.tell(&pull, "synchronize").await;
+    service.github.completed_check(&pull).await;
+
+    let mut command = reticent();
+    command.current_dir(&service.folder).args([
+        "review",
+        &service.github.pull_url(&pull),
+        "--no-model",
+        "--config",
+        "reticent.toml",
+    ]);
+    Outcome::of(command.env("RETICENT_GITHUB_PRIVATE_KEY", github::private_key())).await.exits(0);
+
+    let schemas = Schemas::load();
+    let traffic = service.github.state().traffic.clone();
+    let operations: BTreeSet<_> =
+        traffic.iter().map(|exchange| schemas.check(exchange).unwrap()).collect();
+    assert_eq!(
+        Vec::from_iter(operations),
+        [
+            "apps/create-installation-access-token",
+            "apps/get-repo-installation",
+            "checks/create",
+            "checks/list-for-ref",
+            "checks/update",
+            "graphql/Threads",
+            "pulls/create-review",
+            "pulls/create-review-comment",
+            "pulls/delete-review-comment",
+            "pulls/get",
+            "pulls/update-review-comment",
+            "repos/compare-commits-with-basehead",
+            "repos/get",
+        ]
+    );
+
+    // The check itself can fail.
+    let of = |ending: &str| {
+        traffic.iter().find(|exchange| exchange.path.ends_with(ending)).unwrap().clone()
+    };
+    let (mut review, mut answer, mut query) = (of("/reviews"), of("/pulls/1"), of("/graphql"));
+    review.request["comments"][0]["subject_type"] = "file".into();
+    answer.response["head"]["oid"] = "abc".into();
+    query.request = json!({"query": "query Q { viewer { nickname } }"});
+    for (exchange, culprit) in [(review, "subject_type"), (answer, "oid"), (query, "nickname")] {
+        assert_contains(schemas.check(&exchange).unwrap_err(), culprit);
+    }
+}

@@ -1,0 +1,13 @@
+//! End-to-end scenarios. They run the real binary against real git and the stand-in GitHub and
+//! model. Those that need real servers are ignored until `scripts/test` provides them.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how test code fails")]
+
+#[macro_use]
+mod world;
+
+mod cli;
+mod contract;
+mod github;
+mod review;
+mod service;

@@ -1,0 +1,7 @@
+//! From a webhook to a posted review, on one node and on the fleet.
+
+mod faults;
+mod fleet;
+mod lifecycle;
+mod posting;
+mod webhooks;

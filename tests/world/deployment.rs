@@ -1,0 +1,185 @@
+//! The service as an operator runs it: real processes, and for the fleet real servers.
+
+use reticent_testkit::github::{self, CheckRun, GitHub, PullId};
+use reticent_testkit::model::{KEY, Model};
+use reticent_testkit::{GitRepo, Process, Proxy, servers};
+use tempfile::TempDir;
+
+use super::shop;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    OneNode,
+    Fleet,
+}
+
+pub struct Deployment {
+    pub github: GitHub,
+    pub model: Model,
+    /// `acme/shop`.
+    pub repo: GitRepo,
+    /// `serve`; or ingest, the publisher and two workers.
+    pub processes: Vec<Process>,
+    pub servers: Option<Servers>,
+    pub origin: String,
+    pub folder: TempDir,
+    pub namespace: String,
+}
+
+pub struct Servers {
+    pub rabbitmq: Proxy,
+    pub postgres: Proxy,
+    pub redis: Proxy,
+}
+
+impl Deployment {
+    pub const REPO: &str = "acme/shop";
+
+    pub async fn start(mode: Mode) -> Self {
+        Self::with_settings(mode, "model = 'anthropic/main'").await
+    }
+
+    pub async fn with_settings(mode: Mode, settings: &str) -> Self {
+        let (github, model) = (GitHub::start().await, Model::start().await);
+        let servers = match mode {
+            Mode::OneNode => None,
+            Mode::Fleet => Some(Servers {
+                rabbitmq: Proxy::to(&servers::amqp_url()).await,
+                postgres: Proxy::to(&servers::new_database().await).await,
+                redis: Proxy::to(&servers::redis_url()).await,
+            }),
+        };
+        let (folder, namespace) = (TempDir::new().unwrap(), servers::unique_name());
+        let settings = format!(
+            "model_url = '{}'\nservice.namespace = '{namespace}'\nservice.retry_milliseconds = 20\n\
+             github = {{ api_url = '{}', app_id = {} }}\n{settings}",
+            model.origin,
+            github.api_url(),
+            github::APP_ID,
+        );
+        std::fs::write(folder.path().join("reticent.toml"), settings).unwrap();
+        std::fs::write(folder.path().join("key.pem"), github::private_key()).unwrap();
+        let repo = github.create_repo(Self::REPO, shop::BEFORE);
+        let mut deployment = Self {
+            github,
+            model,
+            repo,
+            processes: Vec::new(),
+            servers,
+            origin: String::new(),
+            folder,
+            namespace,
+        };
+        deployment.launch().await;
+        deployment
+    }
+
+    /// Starts every process, in place of any that there are.
+    pub async fn launch(&mut self) {
+        let roles: &[_] = if self.servers.is_some() {
+            &["ingest", "publisher", "worker", "worker"]
+        } else {
+            &["serve"]
+        };
+        self.processes =
+            roles.iter().enumerate().map(|(index, role)| self.spawn(role, index)).collect();
+        for process in &self.processes {
+            process.logged("ready").await;
+        }
+        let address = || {
+            self.processes[0]
+                .log()
+                .iter()
+                .find_map(|entry| Some(entry["address"].as_str()?.to_owned()))
+        };
+        self.origin =
+            format!("http://{}", reticent_testkit::eventually("the address", address).await);
+    }
+
+    /// Each role gets only the secrets that it needs.
+    fn spawn(&self, role: &'static str, index: usize) -> Process {
+        let mut command = super::reticent();
+        command.current_dir(self.folder.path()).args([role, "--config", "reticent.toml"]);
+        command
+            .env("RETICENT_DATA_DIR", format!("data {index}"))
+            .env("RETICENT_LISTEN", "127.0.0.1:0");
+        let mut give = |roles: &[&str], name: &str, value: &str| {
+            command.envs(roles.contains(&role).then_some((name, value)));
+        };
+        give(&["serve", "ingest"], "RETICENT_WEBHOOK_SECRET", github::WEBHOOK_SECRET);
+        give(&["serve", "worker", "publisher"], "RETICENT_GITHUB_PRIVATE_KEY_FILE", "key.pem");
+        give(&["serve", "worker"], "ANTHROPIC_API_KEY", KEY);
+        if let Some(servers) = &self.servers {
+            give(&["ingest", "worker", "publisher"], "RETICENT_AMQP_URL", &servers.rabbitmq.url);
+            give(&["worker", "publisher"], "RETICENT_DATABASE_URL", &servers.postgres.url);
+            give(&["worker"], "RETICENT_REDIS_URL", &servers.redis.url);
+        }
+        Process::spawn(role, &mut command)
+    }
+
+    pub async fn deliver(&self, event: &str, guid: &str, body: impl ToString) -> u16 {
+        github::deliver(
+            &format!("{}/webhook", self.origin),
+            event,
+            guid,
+            body.to_string().into_bytes(),
+        )
+        .await
+    }
+
+    pub async fn tell(&self, pull: &PullId, action: &str) {
+        assert_eq!(
+            self.deliver(
+                "pull_request",
+                &servers::unique_name(),
+                self.github.payload(pull, action)
+            )
+            .await,
+            202
+        );
+    }
+
+    pub async fn open(&self, files: &[(&str, &str)]) -> PullId {
+        let pull = self.github.open_pull(Self::REPO, "Add averages", files);
+        self.tell(&pull, "opened").await;
+        pull
+    }
+
+    /// Opens a pull request, and waits for its review.
+    pub async fn reviewed(&self, files: &[(&str, &str)]) -> (PullId, CheckRun) {
+        let pull = self.open(files).await;
+        let check = self.github.completed_check(&pull).await;
+        (pull, check)
+    }
+
+    /// Each comment's file and place.
+    pub fn comments(&self, pull: &PullId) -> Vec<String> {
+        self.github
+            .pull(pull)
+            .comments
+            .iter()
+            .map(|comment| format!("{} {}", comment.path, comment.place))
+            .collect()
+    }
+
+    /// How many jobs with this task have ended, over all processes.
+    pub fn ended(&self, task: &str) -> usize {
+        let log = self.processes.iter().flat_map(Process::log);
+        log.filter(|entry| entry["message"] == "a job ended" && entry["span"]["task"] == task)
+            .count()
+    }
+
+    pub async fn until_ended(&self, task: &str, count: usize) {
+        reticent_testkit::eventually(&format!("{count} × {task}"), || {
+            (self.ended(task) >= count).then_some(())
+        })
+        .await;
+    }
+
+    pub async fn until_the_model_is_called(&self, requests: usize) {
+        reticent_testkit::eventually("a model call", || {
+            (self.model.requests().len() >= requests).then_some(())
+        })
+        .await;
+    }
+}

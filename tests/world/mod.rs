@@ -1,0 +1,42 @@
+//! The settings in which the scenarios play.
+
+mod deployment;
+mod desk;
+pub mod shop;
+
+use tokio::process::Command;
+
+pub use deployment::{Deployment, Mode};
+pub use desk::{Desk, Outcome};
+
+/// Makes a module with two tests of each story, which takes a [`Mode`].
+macro_rules! on_both_back_ends {
+    ($($story:ident),* $(,)?) => {$(
+        mod $story {
+            #[tokio::test]
+            async fn on_one_node() {
+                super::$story(crate::world::Mode::OneNode).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs servers: run scripts/test"]
+            async fn on_the_fleet() {
+                super::$story(crate::world::Mode::Fleet).await;
+            }
+        }
+    )*};
+}
+
+/// The binary, with none of the developer's own variables.
+pub fn reticent() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_reticent"));
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).kill_on_drop(true);
+    command
+}
+
+/// Fails with the whole text, which `assert!` alone would not show.
+#[track_caller]
+pub fn assert_contains(text: impl AsRef<str>, part: &str) {
+    let text = text.as_ref();
+    assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}
