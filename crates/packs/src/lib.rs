@@ -1,29 +1,98 @@
 //! Rules for narrow kinds of file, decided by a parser. They cost no tokens and need no key.
+//!
+//! Each rule runs on both sides of a change, and only what is new at head is reported. In doubt,
+//! a rule stays silent.
 
+mod catalogue;
+mod introduced;
+mod job;
+mod prisma;
+mod route;
+mod script;
 mod sql;
+mod syntax;
+mod tree;
 
+#[cfg(test)]
+mod fixtures;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::Result;
 use reticent_domain::diff::FileDiff;
 use reticent_domain::finding::Finding;
-use reticent_domain::route::Skipped;
+use reticent_domain::route::{SkipKind, Skipped};
 use reticent_domain::settings::Settings;
 
-/// A changed file and its text at head.
-pub struct Source<'a> {
-    pub diff: &'a FileDiff,
-    pub text: &'a str,
+pub use catalogue::{Pack, Packs, RULES};
+pub use tree::Tree;
+
+/// The parsers recurse as deeply as their input nests, so [`check`] needs a thread with this stack.
+pub const STACK_BYTES: usize = 512 << 20;
+
+/// A changed file. A side on which it does not exist is empty.
+pub struct Source {
+    pub diff: FileDiff,
+    pub base: String,
+    pub head: String,
+}
+
+impl Source {
+    fn path(&self) -> &str {
+        &self.diff.file.path
+    }
 }
 
 #[derive(Debug, Default)]
 pub struct Checked {
     pub findings: Vec<Finding>,
     pub skipped: Vec<Skipped>,
+    pub notes: Vec<String>,
 }
 
-/// Whether any rule reads this file.
-pub fn covers(path: &str) -> bool {
-    sql::is_migration(path)
+/// What every rule may look at.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    tree: &'a dyn Tree,
+    settings: &'a Settings,
+    packs: &'a Packs,
 }
 
-pub fn check(sources: &[Source<'_>], settings: &Settings) -> Checked {
-    sql::check(sources.iter().filter(|source| covers(&source.diff.file.path)), settings)
+pub fn check(sources: &[Source], tree: &dyn Tree, settings: &Settings) -> Result<Checked> {
+    let context = Context { tree, settings, packs: &Packs::new(settings)? };
+    let mut checked = Checked::default();
+    for pack in Pack::ALL {
+        let own: Vec<_> =
+            sources.iter().filter(|source| context.packs.covers(pack, source.path())).collect();
+        if own.is_empty() {
+            continue;
+        }
+        match pack {
+            Pack::Sql => sql::check(&own, context, &mut checked)?,
+            Pack::Prisma => prisma::check(&own, context, &mut checked)?,
+            Pack::Route => script::check(&own, context, route::faults, &mut checked)?,
+            Pack::Job => script::check(&own, context, job::faults, &mut checked)?,
+        }
+    }
+    checked.findings.retain(|finding| settings.is_enabled(&finding.rule));
+    // A cron route is read by two packs.
+    checked.skipped.sort_by(|a, b| a.file.cmp(&b.file));
+    checked.skipped.dedup();
+    Ok(checked)
+}
+
+/// Why a file does not parse.
+#[derive(Debug)]
+struct Unparsable(String);
+
+impl Unparsable {
+    fn skip(&self, path: &str) -> Skipped {
+        Skipped::because(path, SkipKind::Unparsable, &self.0)
+    }
+
+    /// A parser that gives up on one file must not take the others with it.
+    fn catch<T>(parse: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
+        catch_unwind(AssertUnwindSafe(parse))
+            .unwrap_or_else(|_| Err(Self("the parser gave up".into())))
+    }
 }

@@ -1,0 +1,22 @@
+//! The pack for background jobs.
+
+mod idempotency;
+mod timeout;
+
+use anyhow::Result;
+
+use crate::introduced::Fault;
+use crate::script::{Modules, Script};
+
+pub fn faults(script: &Script, modules: &Modules<'_>) -> Result<Vec<Fault>> {
+    let mut faults = Vec::new();
+    // A job board's browser code also lives in a folder called `jobs`.
+    if script.root().named_child(0).is_some_and(|first| script.code(first).contains("use client")) {
+        return Ok(faults);
+    }
+    for call in script.calls(script.root()) {
+        faults.extend(idempotency::fault(script, &call, modules)?);
+        faults.extend(timeout::fault(script, &call, modules)?);
+    }
+    Ok(faults)
+}

@@ -1,0 +1,414 @@
+//! `route/unvalidated-body`
+//!
+//! The body is followed through the handler's variables in the order of the text. It is a fault
+//! when some of it reaches a call before a schema or a check has seen it.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use reticent_domain::finding::Severity;
+use reticent_domain::text::line_at;
+use tree_sitter::Node;
+
+use super::handler::Handler;
+use crate::introduced::Fault;
+use crate::script::{Call, Modules, Script, inner, is_function, parameters};
+use crate::syntax::Walk;
+
+const RULE: &str = "route/unvalidated-body";
+const CHECKING_WORDS: &[&str] = &[
+    "parse", "valid", "assert", "verif", "check", "sanitiz", "sanitis", "schema", "decode",
+    "ensure", "guard",
+];
+const CHECKING_METHODS: &[&str] = &["includes", "has", "test", "match", "every", "cast", "is"];
+/// Calls that only convert, show or hand back their arguments.
+const HARMLESS: &[&str] = &[
+    "console",
+    "logger",
+    "log",
+    "JSON",
+    "Object",
+    "Array",
+    "Math",
+    "Promise",
+    "Response",
+    "NextResponse",
+    "res",
+    "String",
+    "encodeURIComponent",
+];
+const COERCIONS: &[&str] = &["Number", "Boolean", "BigInt"];
+
+pub fn fault(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
+    let script = handler.script;
+    let validators = &modules.settings().packs.route.validators;
+    // A wrapper may have validated it, and a signed body comes from a sender that we trust.
+    let is_signature_check = |call: &Call<'_>| {
+        call.name().to_lowercase().contains("signature")
+            || call.name().starts_with("constructEvent")
+    };
+    let takes_a_schema = |wrapper: &Call<'_>| {
+        wrapper.arguments.iter().any(|argument| {
+            !is_function(*argument)
+                && argument.kind() != "call_expression"
+                && script.mentions(*argument, "schema")
+        })
+    };
+    if handler.wrappers.iter().any(|wrapper| {
+        is_check(wrapper, validators) || is_signature_check(wrapper) || takes_a_schema(wrapper)
+    }) || script.calls(handler.function).any(|call| is_signature_check(&call))
+    {
+        return Ok(None);
+    }
+    let requests =
+        parameters(handler.function).first().map(|first| script.bound(*first)).unwrap_or_default();
+    let mut flow = Flow {
+        script,
+        modules,
+        handler: handler.function,
+        requests,
+        origins: HashMap::new(),
+        checked: HashSet::new(),
+    };
+    for node in handler.function.field("body").into_iter().flat_map(Walk::below) {
+        let Some((origin, call)) = flow.step(node)? else { continue };
+        let line = line_at(&script.text, call.node.start_byte());
+        return Ok(Some(Fault::new(RULE, Severity::Medium, origin.read.byte_range(), handler.name).saying(
+            "The request body is used without validation",
+            format!(
+                "Whatever the client sends reaches `{}` on line {line} unchecked, so a missing field or a value of another \
+                 type, such as an object in place of a string, goes straight through. Parse the body with a schema first: \
+                 a TypeScript type checks nothing at run time.",
+                call.path()
+            ),
+        )));
+    }
+    Ok(None)
+}
+
+fn is_check(call: &Call<'_>, validators: &[String]) -> bool {
+    let name = call.name();
+    let is_predicate =
+        name.strip_prefix("is").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    let sounds_like_one = CHECKING_WORDS.iter().any(|word| {
+        name.to_lowercase().replace("checkout", "").replace("revalidate", "").contains(word)
+    });
+    call.is_any(validators)
+        || is_predicate
+        || CHECKING_METHODS.contains(&name)
+        || (sounds_like_one && call.names[0] != "JSON")
+        || call.is_any(COERCIONS)
+}
+
+/// A part of the body that is checked on its own: all of it, or one destructured field.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Origin<'t> {
+    read: Node<'t>,
+    part: &'t str,
+}
+
+struct Flow<'t, 'm> {
+    script: &'t Script,
+    modules: &'m Modules<'m>,
+    handler: Node<'t>,
+    /// The names that the handler's first parameter binds.
+    requests: Vec<&'t str>,
+    origins: HashMap<&'t str, Vec<Origin<'t>>>,
+    checked: HashSet<Origin<'t>>,
+}
+
+enum Use<'t> {
+    Checked,
+    Passed(Call<'t>),
+    /// With the pattern that receives it.
+    Stored(Node<'t>),
+    Other,
+}
+
+impl<'t> Flow<'t, '_> {
+    /// Takes in one node, and gives the call if it passes unchecked input on.
+    fn step(&mut self, node: Node<'t>) -> Result<Option<(Origin<'t>, Call<'t>)>> {
+        let origins = self.origins_of(node);
+        let is_checked = |origin: &&Origin<'t>| {
+            self.checked.contains(origin) || self.checked.contains(&Origin { part: "", ..**origin })
+        };
+        let Some(&unchecked) = origins.iter().find(|origin| !is_checked(origin)) else {
+            return Ok(None);
+        };
+        match self.use_of(node)? {
+            Use::Checked => self.checked.extend(origins),
+            Use::Passed(call) => return Ok(Some((unchecked, call))),
+            Use::Stored(pattern) => {
+                for name in self.script.bound(pattern) {
+                    let is_field = pattern.kind() == "object_pattern" && unchecked.part.is_empty();
+                    self.origins.entry(name).or_default().push(if is_field {
+                        Origin { part: name, ..unchecked }
+                    } else {
+                        unchecked
+                    });
+                }
+            }
+            Use::Other => {}
+        }
+        Ok(None)
+    }
+
+    fn origins_of(&self, node: Node<'t>) -> Vec<Origin<'t>> {
+        let is_request = |node: Node<'_>| {
+            self.requests
+                .contains(&self.script.code(inner(node)).split('.').next().unwrap_or_default())
+        };
+        let reads_the_body = match node.kind() {
+            "call_expression" => self.script.call(node).is_some_and(|call| match call.names[..] {
+                [request, "json" | "formData"]
+                | [request, "req" | "request" | "clone", "json" | "formData"] => {
+                    self.requests.contains(&request)
+                }
+                ["JSON", "parse"] => call
+                    .arguments
+                    .first()
+                    .and_then(|text| self.script.call(inner(*text)))
+                    .is_some_and(|text| {
+                        text.name() == "text" && self.requests.contains(&text.names[0])
+                    }),
+                _ => false,
+            }),
+            "member_expression" => {
+                self.script.path.contains("pages/api/")
+                    && node
+                        .field("object")
+                        .is_some_and(|object| object.kind() == "identifier" && is_request(object))
+                    && node
+                        .field("property")
+                        .is_some_and(|property| self.script.code(property) == "body")
+            }
+            _ => false,
+        };
+        if reads_the_body {
+            // Every `req.body` is the same value.
+            let first = self
+                .checked
+                .iter()
+                .map(|origin| origin.read)
+                .find(|read| self.script.code(*read) == self.script.code(node));
+            return vec![Origin { read: first.unwrap_or(node), part: "" }];
+        }
+        let name = self.script.code(node);
+        let known = self
+            .origins
+            .get(name)
+            .filter(|_| matches!(node.kind(), "identifier" | "shorthand_property_identifier"));
+        let mut scopes = node
+            .above()
+            .take_while(|above| *above != self.handler)
+            .filter(|above| is_function(*above));
+        known
+            .filter(|_| {
+                !scopes.any(|scope| {
+                    parameters(scope)
+                        .iter()
+                        .any(|parameter| self.script.bound(*parameter).contains(&name))
+                })
+            })
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// Climbs from a value to the first thing that is done with it.
+    fn use_of(&self, value: Node<'t>) -> Result<Use<'t>> {
+        let mut child = value;
+        for node in value.above().take_while(|above| *above != self.handler) {
+            let is = |field: &str| node.field(field) == Some(child);
+            let operator = node.field("operator").map_or("", |operator| operator.kind());
+            match node.kind() {
+                _ if is("condition")
+                    || matches!(
+                        operator,
+                        "typeof"
+                            | "instanceof"
+                            | "in"
+                            | "!"
+                            | "==="
+                            | "!=="
+                            | "=="
+                            | "!="
+                            | "<"
+                            | "<="
+                            | ">"
+                            | ">="
+                    ) =>
+                {
+                    return Ok(Use::Checked);
+                }
+                "switch_statement" => return Ok(Use::Checked),
+                "variable_declarator" if is("value") => {
+                    return Ok(node.field("name").map_or(Use::Other, Use::Stored));
+                }
+                "assignment_expression" | "for_in_statement" if is("right") => {
+                    return Ok(node
+                        .field("left")
+                        .filter(|left| left.kind() != "member_expression")
+                        .map_or(Use::Other, Use::Stored));
+                }
+                "call_expression" => {
+                    let Some(call) = self.script.call(node) else { return Ok(Use::Other) };
+                    // A method of the value itself, such as `trim`, gives more of the same.
+                    let is_harmless = is("function")
+                        || call.names.first().is_none_or(|first| HARMLESS.contains(first))
+                        || call.name() == "push";
+                    if !call.names.is_empty()
+                        && is_check(&call, &self.modules.settings().packs.route.validators)
+                        || (!is_harmless && self.checks_inside(&call)?)
+                    {
+                        return Ok(Use::Checked);
+                    } else if !is_harmless {
+                        return Ok(Use::Passed(call));
+                    } else if is("arguments") && call.name() == "json" {
+                        return Ok(Use::Other);
+                    }
+                }
+                "subscript_expression" if is("index") => return Ok(Use::Other),
+                kind if kind.ends_with("statement")
+                    || kind.ends_with("declarator")
+                    || is_function(node) =>
+                {
+                    return Ok(Use::Other);
+                }
+                _ => {}
+            }
+            child = node;
+        }
+        Ok(Use::Other)
+    }
+
+    /// Whether a called function of this repository looks at its input before anything else.
+    fn checks_inside(&self, call: &Call<'_>) -> Result<bool> {
+        let validators = &self.modules.settings().packs.route.validators;
+        let checks = |script: &Script, function: Node<'_>| {
+            let is_type_test = |node: Node<'_>| matches!(node.kind(), "typeof" | "throw");
+            function.below().any(is_type_test)
+                || script
+                    .calls(function)
+                    .any(|call| !call.names.is_empty() && is_check(&call, validators))
+        };
+        let Some(name) = call.bare_name() else { return Ok(false) };
+        Ok(match self.script.declared(name) {
+            Some(function) => checks(self.script, function),
+            None => self
+                .modules
+                .imported(self.script, name)?
+                .is_some_and(|found| checks(&found.script, found.node())),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::Change;
+
+    const ROUTE: &str = "src/app/api/users/route.ts";
+
+    fn post(body: &str) -> String {
+        format!(
+            "import {{ save }} from '@/lib/users';\nexport async function POST(req: Request) {{\n{body}\n}}\n"
+        )
+    }
+
+    fn lines(code: &str) -> Vec<u32> {
+        Change::default().writes(ROUTE, code).lines(RULE)
+    }
+
+    #[test]
+    fn a_body_that_reaches_a_call_unchecked_is_reported_where_it_is_read() {
+        let bodies = [
+            "const body = (await req.json()) as User;\nawait db.user.create({ data: body });",
+            "const { name }: User = await req.json();\nconst data = { name: name.trim() };\nawait save(data);",
+            "await save(await req.json());",
+            "let body;\ntry { body = JSON.parse(await req.text()); } catch { return; }\nawait fetch(`${API}/${body.id}`);",
+            "const body = await req.json();\nawait save(body);\nschema.parse(body);",
+            "const { id, role } = await req.json();\nif (typeof id !== 'string') return;\nawait save(id, role);",
+            "const form = await req.formData();\nawait save(form.get('name') as string);",
+        ];
+        for body in bodies {
+            assert_eq!(lines(&post(body)), [if body.starts_with("let") { 4 } else { 3 }], "{body}");
+        }
+    }
+
+    #[test]
+    fn a_schema_or_real_checks_are_validation() {
+        let bodies = [
+            "await save(schema.parse(await req.json()));",
+            "const body = await req.json().catch(() => ({}));\nif (!schema.safeParse(body).success) return;\nawait save(body);",
+            "const { a, b } = await req.json();\nassertUser({ a, b });\nawait save(a, b);",
+            "const body = await req.json();\nif (typeof body.name !== 'string') return;\nawait save(body.name);",
+            "const { role } = await req.json();\nif (!ROLES.includes(role)) return;\nawait save(role);",
+            "const body = await req.json();\nconsole.log(body);\nreturn Response.json(body);",
+            "const answer = await fetch(URL);\nawait save(await answer.json());",
+            "const { id } = await req.json();\nawait Promise.all(ids.map((id) => save(id)));",
+            "await verifySignature(req);\nawait save(await req.json());",
+        ];
+        for body in bodies {
+            assert_eq!(lines(&post(body)), [0; 0], "{body}");
+        }
+    }
+
+    #[test]
+    fn a_helper_that_validates_is_followed_through_its_import() {
+        let with = |helper: &str| {
+            let library = Change::default()
+                .beside("src/lib/users/index.ts", "export * from './save';")
+                .beside("src/lib/users/save.ts", helper);
+            library.writes(ROUTE, &post("await save(await req.json());")).lines(RULE)
+        };
+        assert_eq!(
+            with("export const save = (data) => db.user.create({ data: user.parse(data) });"),
+            [0; 0]
+        );
+        assert_eq!(with("export const save = (data) => db.user.create({ data });"), [3]);
+    }
+
+    #[test]
+    fn every_way_of_exporting_a_handler_is_understood() {
+        let handler = "async ({ req }) => save(await req.json())";
+        assert_eq!(
+            lines(&format!(
+                "export const PUT = withAuth({handler}, {{ plan: 'pro' }});\nexport const PATCH = PUT;"
+            )),
+            [1]
+        );
+        assert_eq!(lines(&format!("const run = {handler};\nexport {{ run as POST }};")), [1]);
+        assert_eq!(lines(&format!("export const POST = withBody(userSchema, {handler});")), [0; 0]);
+        let pages = |body: &str| {
+            Change::default()
+                .writes(
+                    "pages/api/a.js",
+                    &format!("export default function (req, res) {{ {body} }}"),
+                )
+                .lines(RULE)
+        };
+        assert_eq!(
+            (pages("save(req.body.name);"), pages("schema.parse(req.body); save(req.body.name);")),
+            (vec![1], vec![])
+        );
+    }
+
+    #[test]
+    fn an_old_fault_stays_unreported_but_a_removed_schema_does_not() {
+        let (careless, careful) = (
+            post("await save(await req.json());"),
+            post("await save(schema.parse(await req.json()));"),
+        );
+        assert_eq!(
+            Change::default()
+                .beside(ROUTE, &careless)
+                .writes(ROUTE, &careless.replace("req", "request"))
+                .lines(RULE),
+            [0; 0]
+        );
+        assert_eq!(
+            Change::default().beside(ROUTE, &careful).writes(ROUTE, &careless).lines(RULE),
+            [3]
+        );
+    }
+}

@@ -1,0 +1,127 @@
+//! Finds a route file's handlers, and what is wrapped around them.
+
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use crate::script::{Call, Script, inner, is_function};
+use crate::syntax::Walk;
+
+const METHODS: &[&str] = &["GET", "POST", "PUT", "PATCH", "DELETE"];
+const MAX_WRAPPERS: usize = 8;
+
+pub struct Handler<'t> {
+    pub script: &'t Script,
+    /// The HTTP method, or `handler` for the Pages Router's default export.
+    pub name: &'t str,
+    pub function: Node<'t>,
+    /// Outermost first.
+    pub wrappers: Vec<Call<'t>>,
+    /// Where it is exported.
+    pub range: Range<usize>,
+}
+
+impl<'t> Handler<'t> {
+    /// Its function, and the functions of its file that can be reached from there.
+    pub fn functions(&self) -> Vec<Node<'t>> {
+        let mut functions = vec![self.function];
+        let mut next = 0;
+        while let Some(&function) = functions.get(next) {
+            for call in self.script.calls(function) {
+                let called = call.bare_name().and_then(|name| self.script.declared(name));
+                functions.extend(
+                    called.filter(|called| is_function(*called) && !functions.contains(called)),
+                );
+            }
+            next += 1;
+        }
+        functions
+    }
+}
+
+/// A function that is exported under several methods is one handler.
+pub fn handlers(script: &Script) -> Vec<Handler<'_>> {
+    let mut handlers: Vec<Handler<'_>> = Vec::new();
+    for (name, place, value) in exports(script) {
+        let Some((function, wrappers)) = unwrap(script, value) else { continue };
+        if handlers
+            .iter()
+            .all(|known| known.function != function || known.wrappers.len() != wrappers.len())
+        {
+            handlers.push(Handler { script, name, function, wrappers, range: place.byte_range() });
+        }
+    }
+    handlers
+}
+
+/// Each exported handler's name, the node that names it, and its value.
+fn exports(script: &Script) -> Vec<(&str, Node<'_>, Node<'_>)> {
+    let is_exported =
+        |name: &Node<'_>| name.above().any(|above| above.kind() == "export_statement");
+    let mut exports: Vec<_> = script
+        .declarations()
+        .filter(|(name, _)| is_exported(name))
+        .map(|(name, value)| (script.code(name), name, value))
+        .collect();
+    for export in script
+        .root()
+        .parts()
+        .into_iter()
+        .filter(|node| node.kind() == "export_statement" && node.field("source").is_none())
+    {
+        let specifiers = export
+            .parts()
+            .into_iter()
+            .filter(|part| part.kind() == "export_clause")
+            .flat_map(Walk::parts);
+        exports.extend(specifiers.filter_map(|specifier| {
+            let (name, local) =
+                (specifier.field("alias").or(specifier.field("name"))?, specifier.field("name")?);
+            Some((script.code(name), name, local))
+        }));
+        if let Some(default) = export
+            .child(1)
+            .filter(|word| word.kind() == "default" && script.path.contains("pages/api/"))
+        {
+            exports.extend(
+                export
+                    .field("value")
+                    .or(export.field("declaration"))
+                    .map(|value| ("", default, value)),
+            );
+        }
+    }
+    exports.retain(|(name, ..)| name.is_empty() || METHODS.contains(name));
+    exports
+        .into_iter()
+        .map(|(name, place, value)| (if name.is_empty() { "handler" } else { name }, place, value))
+        .collect()
+}
+
+/// Follows names and wrapping calls inwards, to a function of this file.
+fn unwrap<'t>(script: &'t Script, mut value: Node<'t>) -> Option<(Node<'t>, Vec<Call<'t>>)> {
+    let resolved = |node: Node<'t>| {
+        if node.kind() == "identifier" {
+            script.declared(script.code(node))
+        } else {
+            Some(inner(node))
+        }
+    };
+    let mut wrappers = Vec::new();
+    for _ in 0..MAX_WRAPPERS {
+        value = resolved(value)?;
+        if is_function(value) {
+            return Some((value, wrappers));
+        }
+        if let Some(call) = script.call(value) {
+            let candidates: Vec<_> =
+                call.arguments.iter().filter_map(|argument| resolved(*argument)).collect();
+            value = *candidates
+                .iter()
+                .rfind(|node| is_function(**node))
+                .or(candidates.iter().rfind(|node| node.kind() == "call_expression"))?;
+            wrappers.push(call);
+        }
+    }
+    None
+}

@@ -1,0 +1,195 @@
+//! `sql/drops-referenced-column`
+
+use anyhow::Result;
+use reticent_domain::finding::Severity;
+
+use super::migration::Step;
+use super::{Changed, uses};
+use crate::Context;
+use crate::introduced::Fault;
+
+const RULE: &str = "sql/drops-referenced-column";
+
+/// A table, or one of its columns.
+type Name<'a> = (&'a str, Option<&'a str>);
+
+fn removes(step: &Step) -> Option<Name<'_>> {
+    match step {
+        Step::DropTable { table, .. } | Step::RenameTable { table, .. } => Some((table, None)),
+        Step::DropColumn { table, column, .. } | Step::RenameColumn { table, column, .. } => {
+            Some((table, Some(column)))
+        }
+        _ => None,
+    }
+}
+
+fn provides(step: &Step, (wanted_table, wanted_column): Name<'_>) -> bool {
+    match step {
+        // A table that is made anew may have any columns.
+        Step::CreateTable { table, .. }
+        | Step::CreateView { table }
+        | Step::RenameTable { to: table, .. } => table == wanted_table,
+        Step::AddColumn { table, column, .. } | Step::RenameColumn { table, to: column, .. } => {
+            (table.as_str(), Some(column.as_str())) == (wanted_table, wanted_column)
+        }
+        _ => false,
+    }
+}
+
+/// Only the new steps of `file` are looked at, since each costs a search of the repository.
+pub fn faults(file: &Changed<'_>, all: &[Changed<'_>], context: Context<'_>) -> Result<Vec<Fault>> {
+    let mut faults = Vec::new();
+    if !context.settings.is_enabled(RULE) {
+        return Ok(faults);
+    }
+    let every_step =
+        || all.iter().flat_map(|file| &file.head).flat_map(|statement| &statement.steps);
+    for statement in &file.head {
+        let mut sentences = Vec::new();
+        let mut names = Vec::new();
+        for step in statement
+            .steps
+            .iter()
+            .filter(|step| !file.base.iter().any(|old| old.steps.contains(step)))
+        {
+            let Some(name @ (table, column)) = removes(step) else { continue };
+            let comes_back = every_step()
+                .skip_while(|other| !std::ptr::eq(*other, step))
+                .skip(1)
+                .any(|later| provides(later, name));
+            if !comes_back && let Some(evidence) = uses::find(table, column, context)? {
+                let name =
+                    column.map_or(format!("`{table}`"), |column| format!("`{table}.{column}`"));
+                sentences.push(format!("{name} is gone after this migration, but {evidence}."));
+                names.push(name);
+            }
+        }
+        if let Some(first) = names.first() {
+            faults.push(Fault::new(RULE, Severity::High, statement.range.clone(), first).saying(
+                format!("Code still uses {}", names.join(" and ")),
+                format!("{} Those queries fail once it has run. Remove the uses first, and drop or rename in a later release.", sentences.join(" ")),
+            ));
+        }
+    }
+    Ok(faults)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::Change;
+
+    const DROP: &str = "ALTER TABLE users DROP COLUMN nick_name;";
+    const SCHEMA: &str =
+        "model User {\n  id Int @id\n  nick String @map(\"nick_name\")\n  @@map(\"users\")\n}\n";
+
+    fn message(change: Change, migration: &str) -> Option<String> {
+        change
+            .writes("db/migrations/2.sql", migration)
+            .findings(RULE)
+            .pop()
+            .map(|finding| finding.message)
+    }
+
+    fn beside(path: &str, code: &str) -> Change {
+        Change::default().beside(path, code)
+    }
+
+    #[test]
+    fn a_use_in_raw_sql_is_cited_in_any_language() {
+        let uses = [
+            (
+                "a.ts",
+                "\ndb.query(`SELECT u.nick_name FROM ${x} o JOIN public.users u ON u.id = ${id}`)",
+            ),
+            ("a.py", "\nrun(f\"\"\"UPDATE users SET nick_name = %s WHERE id = {id}\"\"\")"),
+            (
+                "a.go",
+                "package a\nvar q = \"SELECT id, \\\"nick_name\\\" FROM users\\nWHERE id = $1\"",
+            ),
+            ("a.rs", "\nconst Q: &str = r#\"insert into users (id, NICK_NAME) values ($1, $2)\"#;"),
+            ("A.java", "class A {\n String q = \"SELECT nick_name FROM users WHERE id = ?\"; }"),
+            ("A.cs", "class A {\n string q = @\"SELECT nick_name FROM users WHERE id = @id\"; }"),
+            ("queries/user.sql", "SELECT 1 FROM teams;\nSELECT nick_name FROM users;"),
+        ];
+        for (path, code) in uses {
+            let message = message(beside(path, code), DROP).unwrap_or_default();
+            assert!(message.contains(&format!("`{path}:2`")), "{path}: {message}");
+        }
+    }
+
+    #[test]
+    fn a_namesake_is_no_use() {
+        let namesakes = [
+            ("a.ts", "const nick_name = users[0].nick_name; // SELECT nick_name FROM users"),
+            ("a.ts", "q('SELECT nick_name FROM teams'); q('SELECT id FROM users')"),
+            ("a.ts", "q('SELECT t.nick_name FROM teams t JOIN users u ON true')"),
+            ("a.ts", "q('SELECT nick_name FROM teams, users')"),
+            (
+                "a.ts",
+                "q(\"SELECT name AS nick_name FROM users WHERE a = 'nick_name' ORDER BY nick_name\")",
+            ),
+            ("a.ts", "q(`SELECT id FROM users WHERE name = ${nick_name} OR name = :nick_name`)"),
+            ("a.ts", "q('WITH users AS (SELECT 1) SELECT users.nick_name FROM users')"),
+            ("a.ts", "function viaClickhouse() { q('SELECT nick_name FROM users') }"),
+            ("a.ts", "alert('Select the nick_name that you want from users of this list')"),
+            ("a.test.ts", "q('SELECT nick_name FROM users')"),
+            ("db/migrations/1.sql", "UPDATE users SET nick_name = '';"),
+        ];
+        for (path, code) in namesakes {
+            assert_eq!(message(beside(path, code), DROP), None, "{code}");
+        }
+    }
+
+    #[test]
+    fn renames_and_tables_count_unless_the_name_comes_back() {
+        let code = || beside("a.ts", "q('SELECT nick_name FROM users')");
+        for migration in [
+            "ALTER TABLE users RENAME nick_name TO handle;",
+            "DROP TABLE users;",
+            "ALTER TABLE users RENAME TO people;",
+        ] {
+            assert!(message(code(), migration).is_some(), "{migration}");
+        }
+        for migration in [
+            "ALTER TABLE users DROP nick_name, ADD nick_name text;",
+            "ALTER TABLE users RENAME TO people;\nCREATE VIEW users AS TABLE people;",
+        ] {
+            assert_eq!(message(code(), migration), None, "{migration}");
+        }
+    }
+
+    #[test]
+    fn a_prisma_schema_that_keeps_the_field_is_a_use() {
+        assert!(
+            message(beside("schema.prisma", SCHEMA), DROP).unwrap().contains("`schema.prisma:3`")
+        );
+        assert_eq!(
+            message(beside("schema.prisma", &SCHEMA.replace("name\")", "name\") @ignore")), DROP),
+            None
+        );
+    }
+
+    #[test]
+    fn a_prisma_call_that_names_a_removed_field_is_a_use() {
+        let after = |code| {
+            beside("schema.prisma", SCHEMA)
+                .writes("schema.prisma", "model User {\n  id Int @id\n  @@map(\"users\")\n}\n")
+                .beside("a.ts", code)
+        };
+        assert!(
+            message(after("prisma.user.findMany({\n  where: { OR: [{ nick }] } })"), DROP)
+                .unwrap()
+                .contains("`a.ts:2`")
+        );
+        assert_eq!(
+            message(
+                after(
+                    "prisma.user.findMany({ where: { id: nick, team: { nick: 1 } } }); prisma.team.create({ data: { nick } })"
+                ),
+                DROP
+            ),
+            None
+        );
+    }
+}

@@ -1,0 +1,158 @@
+//! A folder of migrations: which database it is for, and what its earlier migrations did.
+
+use std::cell::OnceCell;
+
+use anyhow::Result;
+use reticent_domain::diff::Side;
+use reticent_domain::text::{ancestors, split_path};
+
+use super::migration::{self, Step};
+use super::query::words;
+use crate::catalogue::Pack;
+use crate::{Context, Source, prisma};
+
+const OTHER_DATABASES: &[&str] = &[
+    "mysql",
+    "mariadb",
+    "sqlite",
+    "sqlite3",
+    "d1",
+    "clickhouse",
+    "mssql",
+    "sqlserver",
+    "oracle",
+    "duckdb",
+    "cassandra",
+    "snowflake",
+    "bigquery",
+    "redshift",
+    "cockroach",
+    "cockroachdb",
+    "spanner",
+    "h2",
+];
+const WAYS_DOWN: &[&str] = &["down", "downs", "rollback", "rollbacks", "revert", "undo"];
+/// Words that no PostgreSQL migration holds outside its strings and comments.
+const FOREIGN_WORDS: &[&str] = &[
+    "auto_increment",
+    "autoincrement",
+    "pragma",
+    "innodb",
+    "mergetree",
+    "replacingmergetree",
+    "lowcardinality",
+    "tinyint",
+    "nvarchar",
+    "varchar2",
+    "longtext",
+];
+
+pub fn is_for_postgres(path: &str) -> bool {
+    let path = path.to_lowercase();
+    let (directory, name) = split_path(&path);
+    let stem = name.trim_end_matches(".sql");
+    // A name may describe its purpose, as in `import_from_mysql`; only a part between dots is a label.
+    let mut labels = directory.split(['/', '.', '-', '_']).chain(stem.split('.'));
+    let is_flyway_undo = stem
+        .strip_prefix('u')
+        .and_then(|rest| rest.split_once("__"))
+        .is_some_and(|(version, _)| version.starts_with(|c: char| c.is_ascii_digit()));
+    let is_down = directory
+        .split('/')
+        .chain(stem.rsplit(['.', '-', '_']).take(1))
+        .any(|word| WAYS_DOWN.contains(&word));
+    !is_down && !is_flyway_undo && !labels.any(|label| OTHER_DATABASES.contains(&label))
+}
+
+/// The folder that holds all the migrations, where each may have a folder of its own.
+pub fn root_of(path: &str) -> &str {
+    let name = split_path(path).1.to_lowercase();
+    let directories: Vec<_> = ancestors(path).collect();
+    let levels_up = usize::from(matches!(name.as_str(), "up.sql" | "migration.sql"));
+    directories[directories.len().saturating_sub(1 + levels_up)]
+}
+
+/// Sorts `V9` before `V10`.
+pub fn order(path: &str) -> Vec<(u128, String)> {
+    let runs = path
+        .as_bytes()
+        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())
+        .map(String::from_utf8_lossy);
+    runs.map(|run| run.parse().map_or((0, run.into_owned()), |number| (number, String::new())))
+        .collect()
+}
+
+pub struct Folder {
+    pub is_foreign: bool,
+    /// The migrations that the change leaves alone, oldest first.
+    earlier: Vec<String>,
+    history: OnceCell<Vec<Step>>,
+}
+
+impl Folder {
+    pub fn read(root: &str, changed: &[&Source], context: Context<'_>) -> Result<Self> {
+        let mut paths = context.tree.files(Side::Base, root)?;
+        paths.retain(|path| {
+            root_of(path) == root
+                && context.packs.covers(Pack::Sql, path)
+                && is_for_postgres(path)
+                && !changed
+                    .iter()
+                    .any(|source| source.diff.file.paths().any(|changed| changed == path))
+        });
+        paths.sort_by_cached_key(|path| order(path));
+        let earlier: Vec<_> =
+            context.tree.read(Side::Base, &paths)?.into_iter().flatten().collect();
+        let is_foreign = match declared_database(root, context)? {
+            Some(database) => !database.starts_with("postgres") && database != "pg",
+            None => changed
+                .iter()
+                .map(|source| &source.head)
+                .chain(&earlier)
+                .any(|text| looks_foreign(text)),
+        };
+        Ok(Self { is_foreign, earlier, history: OnceCell::new() })
+    }
+
+    /// Parsed on first use, since most changes give the rules no reason to ask.
+    pub fn history(&self) -> &[Step] {
+        self.history.get_or_init(|| {
+            let statements =
+                self.earlier.iter().filter_map(|text| migration::parse(text).ok()).flatten();
+            statements.flat_map(|statement| statement.steps).collect()
+        })
+    }
+}
+
+/// What Prisma or Drizzle says that the folder is for.
+fn declared_database(root: &str, context: Context<'_>) -> Result<Option<String>> {
+    let parent = ancestors(root.trim_end_matches('/')).last().unwrap_or_default();
+    let paths = [
+        format!("{root}migration_lock.toml"),
+        format!("{root}meta/_journal.json"),
+        format!("{parent}schema.prisma"),
+    ];
+    let [lock, journal, schema] = &context.tree.read(Side::Head, &paths)?[..] else {
+        return Ok(None);
+    };
+    let from_lock =
+        || Some(lock.as_ref()?.parse::<toml::Table>().ok()?.get("provider")?.as_str()?.to_owned());
+    let from_journal = || {
+        Some(
+            serde_json::from_str::<serde_json::Value>(journal.as_ref()?).ok()?["dialect"]
+                .as_str()?
+                .to_owned(),
+        )
+    };
+    Ok(from_lock()
+        .or_else(from_journal)
+        .or_else(|| prisma::File::parse(&paths[2], schema.as_ref()?).ok()?.provider))
+}
+
+fn looks_foreign(text: &str) -> bool {
+    // Splitting into words takes far longer than this first look.
+    let lower = text.to_lowercase();
+    let is_suspect = lower.contains('`') || FOREIGN_WORDS.iter().any(|word| lower.contains(word));
+    is_suspect
+        && words(text).iter().any(|word| word == "`" || FOREIGN_WORDS.contains(&word.as_str()))
+}

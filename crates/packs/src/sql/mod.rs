@@ -1,0 +1,67 @@
+//! The pack for PostgreSQL migrations.
+
+mod drops;
+mod folder;
+mod index;
+mod migration;
+mod query;
+mod rerun;
+mod uses;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+pub use query::queries_in;
+
+use crate::introduced::{self, Sides};
+use crate::{Checked, Context, Source};
+use folder::Folder;
+use migration::Statement;
+
+/// A changed migration, with the statements on its way up.
+struct Changed<'a> {
+    source: &'a Source,
+    base: Vec<Statement>,
+    head: Vec<Statement>,
+}
+
+pub fn check(sources: &[&Source], context: Context<'_>, checked: &mut Checked) -> Result<()> {
+    let mut folders: BTreeMap<&str, Vec<&Source>> = BTreeMap::new();
+    for source in sources.iter().filter(|source| folder::is_for_postgres(source.path())) {
+        folders.entry(folder::root_of(source.path())).or_default().push(source);
+    }
+    for (root, mut sources) in folders {
+        sources.sort_by_cached_key(|source| folder::order(source.path()));
+        let folder = Folder::read(root, &sources, context)?;
+        if folder.is_foreign {
+            continue;
+        }
+        let mut changed = Vec::new();
+        for source in sources {
+            // What a file that did not parse did before is unknown, so nothing in it is known to be new.
+            match migration::parse(&source.head)
+                .and_then(|head| Ok((migration::parse(&source.base)?, head)))
+            {
+                Ok((base, head)) => changed.push(Changed { source, base, head }),
+                Err(error) => checked.skipped.push(error.skip(source.path())),
+            }
+        }
+        let tables = index::Tables::new(&changed, &folder);
+        let habits = rerun::Habits::new(&folder, context.settings);
+        let mut sides = Vec::new();
+        for file in &changed {
+            let faults = |statements: &[Statement], text: &str| {
+                let mut faults = index::faults(statements, &tables, context.settings);
+                faults.extend(rerun::faults(statements, text, &habits));
+                faults
+            };
+            let (base, mut head) =
+                (faults(&file.base, &file.source.base), faults(&file.head, &file.source.head));
+            head.extend(drops::faults(file, &changed, context)?);
+            sides.push(Sides { source: file.source, base, head });
+        }
+        introduced::report(sides, checked);
+    }
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! Finds code at head that uses a table or a column, in raw SQL or through Prisma.
+
+use anyhow::Result;
+use reticent_domain::diff::Side;
+use reticent_domain::text::line_at;
+
+use super::folder::is_for_postgres;
+use super::query::{Query, queries_in};
+use crate::Context;
+use crate::catalogue::{Pack, is_test};
+use crate::prisma::File;
+use crate::script::{Script, data};
+use crate::syntax::{self, OTHER_ENDINGS, SCRIPT_ENDINGS};
+
+const MAX_FILES: usize = 300;
+const NOT_LIVE_CODE: &[&str] =
+    &["node_modules/", "vendor/", "generated", "migration", "migrate/", "examples/"];
+
+/// The end of a sentence that cites one use.
+pub fn find(table: &str, column: Option<&str>, context: Context<'_>) -> Result<Option<String>> {
+    match in_raw_sql(table, column, context)? {
+        Some(place) => Ok(Some(format!("the query at {place} still uses it"))),
+        None => through_prisma(table, column, context),
+    }
+}
+
+fn place(path: &str, text: &str, byte: usize) -> String {
+    format!("`{path}:{}`", line_at(text, byte))
+}
+
+fn live_files(
+    words: &[&str],
+    endings: &[&str],
+    context: Context<'_>,
+) -> Result<Vec<(String, String)>> {
+    let mut paths = context.tree.containing(words, endings)?;
+    paths.retain(|path| {
+        let lower = path.to_lowercase();
+        !is_test(&lower)
+            && is_for_postgres(path)
+            && !context.packs.covers(Pack::Sql, path)
+            && !NOT_LIVE_CODE.iter().any(|part| lower.contains(part))
+    });
+    paths.truncate(MAX_FILES);
+    context.tree.texts(Side::Head, paths)
+}
+
+fn in_raw_sql(table: &str, column: Option<&str>, context: Context<'_>) -> Result<Option<String>> {
+    let words: Vec<_> = std::iter::once(table).chain(column).collect();
+    let found = live_files(&words, &[SCRIPT_ENDINGS, OTHER_ENDINGS, &[".sql"]].concat(), context)?
+        .into_iter()
+        .find_map(|(path, text)| {
+            let queries = match syntax::parse_loosely(&path, &text) {
+                Some(tree) => queries_in(tree.root_node(), &text, table),
+                None => Query::all(&text, 0),
+            };
+            Some(place(&path, &text, queries.iter().find_map(|query| query.use_of(table, column))?))
+        });
+    Ok(found)
+}
+
+fn through_prisma(
+    table: &str,
+    column: Option<&str>,
+    context: Context<'_>,
+) -> Result<Option<String>> {
+    let paths = context.tree.containing(&["model "], &[".prisma"])?;
+    let schemas = |side| -> Result<Vec<(File, String)>> {
+        let texts = context
+            .tree
+            .texts(side, paths.clone())?
+            .into_iter()
+            .filter(|(path, _)| !is_test(path) && is_for_postgres(path));
+        let parsed = texts.filter_map(|(path, text)| Some((File::parse(&path, &text).ok()?, text)));
+        Ok(parsed
+            .filter(|(file, _)| {
+                file.provider.as_ref().is_none_or(|provider| provider.starts_with("postgres"))
+            })
+            .collect())
+    };
+    let head = schemas(Side::Head)?;
+    let mapping: Vec<_> = head
+        .iter()
+        .flat_map(|(file, text)| file.models_of(table).map(move |model| (file, text, model)))
+        .collect();
+    // With two schemas that map the name, it is not known which one the migration belongs to.
+    if let [(file, text, model)] = mapping[..] {
+        let range = match column {
+            Some(column) => model.field_of(column).map(|field| &field.range),
+            None => Some(&model.range),
+        };
+        if let Some(range) = range {
+            return Ok(Some(format!(
+                "the Prisma schema still maps it at {}",
+                place(&file.path, text, range.start)
+            )));
+        }
+    }
+
+    for (file, _) in schemas(Side::Base)? {
+        for model in file.models_of(table) {
+            let field = match column.map(|column| model.field_of(column)) {
+                Some(None) => continue,
+                field => field.flatten().map(|field| field.name.as_str()),
+            };
+            let mut successors = head
+                .iter()
+                .flat_map(|(file, _)| &file.models)
+                .filter(|other| other.name == model.name);
+            if successors.any(|other| {
+                field.is_none_or(|name| other.fields.iter().any(|field| field.name == name))
+            }) {
+                continue;
+            }
+            let words: Vec<_> = std::iter::once(model.name.as_str()).chain(field).collect();
+            for (path, text) in live_files(&words, SCRIPT_ENDINGS, context)? {
+                let Ok(script) = Script::parse(&path, &text) else { continue };
+                if let Some(byte) = data::prisma_use(&script, &model.name, field) {
+                    return Ok(Some(format!(
+                        "the Prisma call at {} still uses it",
+                        place(&path, &text, byte)
+                    )));
+                }
+            }
+        }
+    }
+    Ok(None)
+}

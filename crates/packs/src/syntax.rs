@@ -1,0 +1,85 @@
+//! Tree-sitter's grammars, and ways of walking a tree that need no recursion.
+
+use reticent_domain::text::line_at;
+use tree_sitter::{Language, Node, Parser, Tree};
+
+use crate::Unparsable;
+
+pub const SCRIPT_ENDINGS: &[&str] = &[".ts", ".tsx", ".js", ".jsx", ".mts", ".mjs", ".cts", ".cjs"];
+pub const OTHER_ENDINGS: &[&str] = &[".py", ".go", ".rs", ".java", ".cs"];
+
+pub fn is_script(path: &str) -> bool {
+    SCRIPT_ENDINGS.iter().any(|ending| path.ends_with(ending))
+}
+
+fn language(path: &str) -> Option<Language> {
+    let grammar = match path.rsplit('.').next()?.to_lowercase().as_str() {
+        "ts" | "mts" | "cts" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        "tsx" | "js" | "jsx" | "mjs" | "cjs" => tree_sitter_typescript::LANGUAGE_TSX,
+        "prisma" => tree_sitter_prisma_io::LANGUAGE,
+        "py" => tree_sitter_python::LANGUAGE,
+        "go" => tree_sitter_go::LANGUAGE,
+        "rs" => tree_sitter_rust::LANGUAGE,
+        "java" => tree_sitter_java::LANGUAGE,
+        "cs" => tree_sitter_c_sharp::LANGUAGE,
+        _ => return None,
+    };
+    Some(grammar.into())
+}
+
+/// A tree that may have errors in it.
+pub fn parse_loosely(path: &str, text: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&language(path)?).ok()?;
+    parser.parse(text, None)
+}
+
+pub fn parse(path: &str, text: &str) -> Result<Tree, Unparsable> {
+    let tree =
+        parse_loosely(path, text).ok_or_else(|| Unparsable("there is no parser for it".into()))?;
+    if !tree.root_node().has_error() {
+        return Ok(tree);
+    }
+    let error = tree.root_node().below().find(|node| node.is_error() || node.is_missing());
+    Err(Unparsable(format!("at line {}", line_at(text, error.map_or(0, |node| node.start_byte())))))
+}
+
+pub trait Walk<'t>: Sized {
+    /// This node and all below it, in the order of the text.
+    fn below(self) -> impl Iterator<Item = Node<'t>>;
+    /// The nodes above this one, nearest first.
+    fn above(self) -> impl Iterator<Item = Node<'t>>;
+    /// The named children that are not comments.
+    fn parts(self) -> Vec<Node<'t>>;
+    fn field(self, name: &str) -> Option<Node<'t>>;
+}
+
+impl<'t> Walk<'t> for Node<'t> {
+    fn below(self) -> impl Iterator<Item = Node<'t>> {
+        let mut cursor = self.walk();
+        std::iter::successors(Some(self), move |_| {
+            if cursor.goto_first_child() {
+                return Some(cursor.node());
+            }
+            while !cursor.goto_next_sibling() {
+                cursor.goto_parent().then_some(())?;
+            }
+            Some(cursor.node())
+        })
+    }
+
+    fn above(self) -> impl Iterator<Item = Node<'t>> {
+        // Finding a parent takes a walk from the root, and real code does not nest this deeply.
+        std::iter::successors(self.parent(), Node::parent).take(100)
+    }
+
+    fn parts(self) -> Vec<Node<'t>> {
+        self.named_children(&mut self.walk())
+            .filter(|child| !child.kind().ends_with("comment"))
+            .collect()
+    }
+
+    fn field(self, name: &str) -> Option<Node<'t>> {
+        self.child_by_field_name(name)
+    }
+}
