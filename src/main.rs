@@ -7,7 +7,6 @@ mod operator;
 mod output;
 
 use std::io::IsTerminal;
-use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use reticent_domain::text::one_line;
@@ -27,7 +26,7 @@ enum Exit {
 }
 
 #[tokio::main]
-async fn main() -> ExitCode {
+async fn main() {
     let cli = Cli::parse();
     // Some dependencies ask rustls for its default. This only fails when it has one already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
@@ -39,7 +38,8 @@ async fn main() -> ExitCode {
             _ => Exit::WrongCall,
         }
     });
-    ExitCode::from(exit as u8)
+    // Returning would wait for a thread that is still reading standard input.
+    std::process::exit(exit as i32)
 }
 
 async fn run(Cli { command, config }: Cli) -> anyhow::Result<Exit> {

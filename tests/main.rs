@@ -9,5 +9,6 @@ mod world;
 mod cli;
 mod contract;
 mod github;
+mod packs;
 mod review;
 mod service;

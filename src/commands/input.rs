@@ -60,7 +60,10 @@ pub async fn branch(args: &ReviewArgs) -> Result<Change> {
 pub async fn patch(args: &ReviewArgs, path: &Path, limits: Limits) -> Result<Change> {
     let limit = limits.max_diff_bytes.get();
     let (name, bytes) = match path.to_str() {
-        Some("-") => ("standard input".into(), read_up_to(std::io::stdin(), limit)),
+        Some("-") => (
+            "standard input".into(),
+            tokio::task::spawn_blocking(move || read_up_to(std::io::stdin(), limit)).await?,
+        ),
         _ => {
             (path.display().to_string(), File::open(path).and_then(|file| read_up_to(file, limit)))
         }
@@ -69,15 +72,20 @@ pub async fn patch(args: &ReviewArgs, path: &Path, limits: Limits) -> Result<Cha
     ensure!(bytes.len() as u64 <= limit, "{name} is over limits.max_diff_bytes ({limit})");
     let diffs = diff::parse(&bytes).context(name.clone())?;
 
-    let (objects, parent) =
+    let (objects, parent, trusted) =
         match LocalRepo::open(args.repo.as_deref().unwrap_or(Path::new("."))).await {
             Ok(repo) => match &args.base {
-                Some(base) => (repo.objects.clone(), Some(repo.commit(base).await?)),
-                None => (repo.objects.clone(), repo.find_commit("HEAD").await?),
+                Some(base) => (repo.objects.clone(), Some(repo.commit(base).await?), None),
+                // HEAD may hold the patch, and with it settings that the patch brings along.
+                None => (
+                    repo.objects.clone(),
+                    repo.find_commit("HEAD").await?,
+                    repo.usual_base().await?,
+                ),
             },
             // A patch can stand alone, unless a repository was asked for.
             Err(_) if args.repo.is_none() && args.base.is_none() => {
-                (Objects::scratch("sha1").await?, None)
+                (Objects::scratch("sha1").await?, None, None)
             }
             Err(error) => return Err(error),
         };
@@ -95,7 +103,11 @@ pub async fn patch(args: &ReviewArgs, path: &Path, limits: Limits) -> Result<Cha
         )
     });
     Ok(Change {
-        trusted: Trusted { objects: objects.clone(), revision: parent, label: String::new() },
+        trusted: Trusted {
+            objects: objects.clone(),
+            revision: trusted.unwrap_or(parent),
+            label: String::new(),
+        },
         objects,
         base: patched.base,
         head: patched.head,

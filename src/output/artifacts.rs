@@ -19,6 +19,7 @@ pub async fn write(directory: &Path, store: &Store, run: RunId, report: &Report)
     ];
     if let Some(brief) = store.brief::<Brief>(run).await?.filter(|brief| !brief.chunks.is_empty()) {
         files.push(("system.md".into(), brief.prompts.get("system").into()));
+        files.push(("system-pack.md".into(), brief.prompts.get("pack").into()));
         files.push(("context-merge.md".into(), brief.shared(None)));
         files.extend(
             (0..brief.chunks.len())

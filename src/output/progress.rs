@@ -26,21 +26,25 @@ impl Progress {
     pub fn show(&mut self, jobs: &[JobStatus]) {
         let has = |task: Task| jobs.iter().any(|job| job.task == task);
         let planned = jobs.iter().find_map(|job| match &job.progress {
-            JobProgress::Planned { chunks, lenses, .. } => Some((*chunks, lenses)),
+            JobProgress::Planned { chunks, .. } => Some(chunks),
             _ => None,
         });
         self.overall.set_message(match planned {
             _ if has(Task::Publish) => "finishing".into(),
             _ if has(Task::Merge) => "merging the findings".into(),
-            Some((chunks, _)) => count(chunks, "chunk"),
+            Some(chunks) => count(chunks.len(), "chunk"),
             None => "reading the change".into(),
         });
-        let Some((chunks @ 1.., lenses)) = planned else { return };
-        if self.lenses.is_empty() {
-            self.lenses = lenses.iter().map(|lens| add_line(&self.lines, lens)).collect();
+        let passes = planned.map(|chunks| chunks.concat()).unwrap_or_default();
+        for lens in &passes {
+            if self.lenses.iter().all(|line| line.prefix() != *lens) {
+                self.lenses.push(add_line(&self.lines, lens));
+            }
         }
-        for (line, lens) in self.lenses.iter().zip(lenses) {
-            let (text, is_over) = describe(lens, chunks, jobs);
+        for line in &self.lenses {
+            let lens = line.prefix();
+            let (text, is_over) =
+                describe(&lens, passes.iter().filter(|pass| **pass == lens).count(), jobs);
             line.set_message(text);
             if is_over {
                 line.set_style(style("  "));

@@ -110,6 +110,52 @@ async fn a_series_of_patches_is_reviewed_as_its_sum() {
 }
 
 #[tokio::test]
+async fn a_patch_that_head_holds_is_not_applied_again_and_brings_no_settings() {
+    let migration = "migrations/1.sql";
+    let change = [(migration, "SELECT 1;\nSELECT 2;\n"), (".reticent.toml", "exclude = ['*']\n")];
+    let desk = Desk::with(&[(migration, "SELECT 1;\n")], &change).await;
+    desk.repo.commit("More", &[(migration, &format!("{}{}", change[0].1, shop::MIGRATION.1))]);
+    let series = desk.repo.git(&["format-patch", "--stdout", "main"]);
+
+    let outcome =
+        Outcome::with_input(&mut desk.review_command(&["--diff", "-", "--no-model"]), &series)
+            .await
+            .exits(0);
+
+    assert_eq!(outcome.findings(), ["migrations/1.sql 3 sql/index-not-concurrent"]);
+}
+
+#[tokio::test]
+async fn a_partial_clone_fetches_what_it_lacks_and_a_clone_without_a_base_asks_for_one() {
+    let desk = Desk::new().await;
+    desk.model.plays(shop::reviewer());
+    desk.repo.git(&["config", "uploadpack.allowFilter", "true"]);
+    let origin = format!("file://{}", desk.repo.path().display());
+    desk.repo.git(&["clone", "--quiet", "--filter=blob:none", &origin, &desk.path("partial")]);
+    desk.repo.git(&[
+        "clone",
+        "--quiet",
+        "--single-branch",
+        "--branch=feature",
+        &origin,
+        &desk.path("alone"),
+    ]);
+    desk.repo.git(&["-C", &desk.path("alone"), "remote", "remove", "origin"]);
+
+    assert_eq!(
+        desk.review(&["--repo", &desk.path("partial"), "--base", "origin/main"])
+            .await
+            .exits(0)
+            .findings(),
+        SHOP_FINDINGS
+    );
+    assert_contains(
+        desk.review(&["--repo", &desk.path("alone")]).await.exits(2).stderr,
+        "name the base with --base",
+    );
+}
+
+#[tokio::test]
 async fn latin_1_crlf_and_odd_names_keep_their_line_numbers() {
     let desk = Desk::with(&[("a.py", "")], &[]).await;
     let path = "src/[id]/ça \"va\" *.py";

@@ -52,11 +52,8 @@ async fn next(store: &Store) -> Claim {
 /// A run whose first lens has been claimed.
 async fn planned(store: &Store) -> (RunId, Claim) {
     let run = store.start_run(None).await.unwrap();
-    let outline = Outline {
-        chunks: 1,
-        lenses: (0..7).map(|n| n.to_string()).collect(),
-        ..Outline::default()
-    };
+    let outline =
+        Outline { chunks: vec![(0..7).map(|n| n.to_string()).collect()], ..Outline::default() };
     store.finish_plan(&next(store).await, &Output::Planned(outline.into()), &()).await.unwrap();
     (run, next(store).await)
 }

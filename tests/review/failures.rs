@@ -16,16 +16,22 @@ async fn a_model_that_only_talks_nonsense_is_called_at_most_24_times() {
         Reply::CutOff,
         Reply::call("report_findings", json!({"findings": "none"})),
         Reply::call("make_coffee", json!({})),
-        Reply::call("read_file", json!({"path": "README.md"})),
+        Reply::call("read_file", json!({"path": "src/cart.py"})),
         Reply::Refusal,
         Reply::error(500, "broken"),
     ];
+    let invent = |tool, key: &'static str| {
+        move |turn: usize| Reply::call(tool, json!({key: format!("junk{turn}")}))
+    };
+    let mut scripts: Vec<Box<dyn Fn(usize) -> Reply + Send + Sync>> =
+        vec![Box::new(invent("read_file", "path")), Box::new(invent("search", "pattern"))];
+    scripts.extend(kinds.map(|reply| Box::new(move |_| reply.clone()) as _));
     let code = shop::code("a", 500);
-    for nonsense in kinds {
+    for script in scripts {
+        let nonsense = script(0);
         let desk = Desk::with(shop::BEFORE, &[("src/a.py", &code)]).await;
         desk.configure("limits.chunk_bytes = 2000");
-        let reply = nonsense.clone();
-        desk.model.script(move |_| reply.clone());
+        desk.model.script(move |request| script(request.turn));
 
         let outcome = desk.review(&["--fallback-model", "anthropic/second"]).await.exits(3);
 
@@ -38,6 +44,29 @@ async fn a_model_that_only_talks_nonsense_is_called_at_most_24_times() {
             (&json!("incomplete"), &json!("undecided"))
         );
     }
+}
+
+#[tokio::test]
+async fn a_capable_model_may_search_in_vain_without_tripping_the_breaker() {
+    let desk = Desk::new().await;
+    desk.model.script(|request| match request.turn {
+        0 => Reply::call("list_files", json!({})),
+        turn @ 1..4 => Reply::call("search", json!({"pattern": format!("unclosed{turn}(")})),
+        _ => shop::reviewer().reply(request),
+    });
+    assert_eq!(desk.review(&[]).await.exits(0).findings().len(), 3);
+}
+
+#[tokio::test]
+async fn a_model_that_hangs_is_not_retried_before_the_fallback() {
+    let desk = Desk::new().await;
+    let fallback = reticent_testkit::model::Model::start().await;
+    desk.configure(&format!("service.model_timeout_seconds = 2\nfallback_model = 'ollama/second'\nproviders.ollama.url = '{}'", fallback.origin));
+    desk.model.hold(true);
+
+    desk.review(&["--lens", "tests"]).await.exits(0);
+
+    assert_eq!((desk.model.requests().len(), fallback.requests().len()), (1, 1));
 }
 
 #[tokio::test]
@@ -77,8 +106,9 @@ async fn an_answer_in_plain_text_counts_only_when_it_is_the_whole_reply() {
 async fn a_lens_that_reads_for_ever_is_stopped_at_its_turn_limit() {
     let desk = Desk::new().await;
     desk.configure("limits.max_turns = 4");
-    desk.model
-        .script(|request| Reply::call("search", json!({"pattern": format!("x{}", request.turn)})));
+    desk.model.script(|request| {
+        Reply::call("search", json!({"pattern": format!("def|x{}", request.turn)}))
+    });
 
     desk.review(&["--lens", "tests"]).await.exits(3);
 

@@ -113,19 +113,20 @@ async fn what_is_over_a_limit_is_listed_and_the_riskiest_part_is_still_reviewed(
 }
 
 #[tokio::test]
-async fn a_migration_that_does_not_parse_costs_the_others_nothing() {
-    let change = [
-        shop::MIGRATION,
-        ("db/migrations/003.sql", "CREATE INDEX ON ON;\n"),
-        ("db/migrations/mysql/004.sql", shop::MIGRATION.1),
-    ];
-    let desk = Desk::with(&[(".reticent.toml", "large_tables = ['orders']")], &change).await;
+async fn code_cannot_be_hidden_among_the_files_that_are_skipped() {
+    let code = shop::code("kept", 30);
+    let desk = Desk::with(
+        &[("was.py", "# @generated\n"), ("auth.py", &code)],
+        &[("was.py", "by_hand = 1\n"), ("nul.js", "// \0\nrun()\n")],
+    )
+    .await;
+    desk.repo.git(&["rm", "--quiet", "auth.py"]);
+    desk.repo.write("dist/auth.py", format!("{code}on_the_way = 1\n"));
+    desk.repo.write("wide.py", format!("{}far_right = 1\n", " ".repeat(1000)));
 
-    let outcome = desk.review(&["--no-model"]).await.exits(0);
+    let outcome = desk.review(&["--lens", "security"]).await.exits(3);
 
-    assert_eq!(
-        outcome.list("findings", &["file", "severity"]),
-        ["db/migrations/002_index.sql high"]
-    );
-    assert_eq!(outcome.skipped(), ["db/migrations/003.sql unparsable"]);
+    assert!(desk.model.has_seen("by_hand") && desk.model.has_seen("on_the_way"));
+    assert_eq!(outcome.skipped(), ["nul.js not_text"]);
+    assert_contains(outcome.notes(), "1000 characters of some added lines were read in `wide.py`");
 }

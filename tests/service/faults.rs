@@ -81,6 +81,17 @@ async fn annotations_are_sent_once_however_many_requests_they_take() {
 }
 
 #[tokio::test]
+async fn a_result_that_github_refuses_still_ends_the_check() {
+    let service = Deployment::start(Mode::OneNode).await;
+    service.github.fail_next("PATCH", "", Fault::Status(422));
+    let (_, check) = service.reviewed(shop::AFTER).await;
+    assert_eq!(
+        (check.conclusion.unwrap().as_str(), check.title.as_str()),
+        ("neutral", "Review incomplete")
+    );
+}
+
+#[tokio::test]
 async fn revoked_tokens_are_replaced() {
     let service = Deployment::start(Mode::OneNode).await;
     service.reviewed(shop::AFTER).await;

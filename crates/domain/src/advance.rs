@@ -12,9 +12,8 @@ pub fn advance(halted: bool, jobs: &[(Task, Progress)]) -> Vec<Task> {
     let mut next = match progress(&Task::Plan) {
         None => vec![Task::Plan],
         Some(Progress::Pending | Progress::Warm) => Vec::new(),
-        Some(Progress::Planned { chunks, lenses, findings }) if *chunks > 0 => {
-            let mut next =
-                if halted { Vec::new() } else { passes(*chunks, lenses, jobs, &progress) };
+        Some(Progress::Planned { chunks, findings }) if !chunks.is_empty() => {
+            let mut next = if halted { Vec::new() } else { passes(chunks, jobs, &progress) };
             next.retain(|task| progress(task).is_none());
             let busy = jobs.iter().any(|(task, job)| task.calls_a_model() && !job.has_ended());
             if next.is_empty() && !busy {
@@ -36,15 +35,14 @@ pub fn advance(halted: bool, jobs: &[(Task, Progress)]) -> Vec<Task> {
 
 /// The lenses and refuters that may exist by now.
 fn passes<'a>(
-    chunks: usize,
-    lenses: &[String],
+    chunks: &[Vec<String>],
     jobs: &[(Task, Progress)],
     progress: &impl Fn(&Task) -> Option<&'a Progress>,
 ) -> Vec<Task> {
     // Until one lens has answered, the model may be useless: risk only the first chunk on it.
     let proven = jobs.iter().any(|job| matches!(job, (Task::Lens(_), Progress::Done { .. })));
     let mut tasks = Vec::new();
-    for chunk in 0..chunks {
+    for (chunk, lenses) in chunks.iter().enumerate() {
         let focuses = lenses.iter().map(|lens| Focus { chunk, lens: lens.clone() });
         let states: Vec<_> =
             focuses.map(|focus| (progress(&Task::Lens(focus.clone())), focus)).collect();
@@ -79,8 +77,8 @@ mod tests {
 
     impl Run {
         fn planned(chunks: usize) -> Self {
-            let lenses = vec!["a".into(), "b".into(), "c".into()];
-            Self(vec![(Task::Plan, Progress::Planned { chunks, lenses, findings: 0 })])
+            let chunks = vec![vec!["a".into(), "b".into(), "c".into()]; chunks];
+            Self(vec![(Task::Plan, Progress::Planned { chunks, findings: 0 })])
         }
 
         fn step(&mut self, halted: bool) -> Vec<String> {

@@ -175,6 +175,12 @@ pub enum Fate {
     /// It names a file that is not under review.
     OutsideChange,
     QuoteNotFound,
+    /// Its rule is switched off, or is not one that the pack was asked about.
+    RuleOff,
+    /// A comment in the code waives it.
+    Waived {
+        reason: String,
+    },
     /// The lens reported more findings than one pass may.
     OverLimit,
     Refuted {

@@ -27,7 +27,7 @@ impl Role {
     }
 }
 
-/// One lens on one chunk.
+/// One lens, or one pack, on one chunk.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Focus {
     pub chunk: usize,
@@ -113,13 +113,14 @@ pub struct Outline {
     pub head: Option<Sha>,
     /// Empty when no model is set.
     pub lenses: Vec<String>,
-    pub chunks: usize,
+    /// For each chunk, the lenses or the packs that read it.
+    pub chunks: Vec<Vec<String>>,
     /// How many files a lens or a rule looks at.
     pub files: usize,
     pub skipped: Vec<Skipped>,
     pub notes: Vec<String>,
     /// What the parser-backed rules found.
-    pub findings: Vec<Finding>,
+    pub parsed: Sifted,
 }
 
 /// The result of a lens or of its refuter.
@@ -160,9 +161,8 @@ impl Output {
     pub fn progress(&self) -> Progress {
         match self {
             Self::Planned(outline) => Progress::Planned {
-                chunks: outline.chunks,
-                lenses: outline.lenses.clone(),
-                findings: outline.findings.len(),
+                chunks: outline.chunks.clone(),
+                findings: outline.parsed.kept.len(),
             },
             Self::Sifted(sifted) => Progress::Done { findings: sifted.kept.len() },
             Self::Done | Self::Merged(_) => Progress::Done { findings: 0 },
@@ -179,8 +179,7 @@ pub enum Progress {
     /// Still running, and has had a usable reply: the provider's cache now holds its prefix.
     Warm,
     Planned {
-        chunks: usize,
-        lenses: Vec<String>,
+        chunks: Vec<Vec<String>>,
         findings: usize,
     },
     Done {

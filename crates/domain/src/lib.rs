@@ -19,6 +19,7 @@ pub mod route;
 pub mod settings;
 pub mod text;
 pub mod usage;
+pub mod waiver;
 
 #[cfg(test)]
 mod fixtures;

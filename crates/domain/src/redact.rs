@@ -30,19 +30,22 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// A value that follows something which announces a secret: group 1 stays, group 2 may go.
+/// Names that announce a secret.
+const ANNOUNCES: &str = r"(?:secret|passw(?:or)?d|pass\b|pwd|token|credential|(?:api|access|private|account|signing|encryption|master|auth|_)[_-]?key)";
+
+/// A value that follows such a name. Group 1 stays, and the one other group that matches may go:
+/// a value in either kind of quotes, in an element, or bare.
 static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
+    regex(&format!(
         r#"(?xi-u) (
-            (?: secret | passw(?:or)?d | token | (?:api|access|private|account|signing)[_-]?key )
-            \w* ["']? [\x20\t]* (?: :[\x20\t]*&?str(?:ing)?[\x20\t]* )? (?: := | => | [:=] ) [\x20\t]* ["'`]?
+            {ANNOUNCES} \w* ["']? [\x20\t]* (?: :[\x20\t]*&?str(?:ing)?[\x20\t]* )? (?: := | => | [:=>] ) [\x20\t]*
           | \b(?:bearer|basic)\x20
-        ) ( [\w+/=.~!@\#%^*$-]{8,} ) ( [(\[]? )"#,
-    )
+        ) (?: "([!\#-~]{{6,}})" | '([!-&(-~]{{6,}})' | ([!-;=?-~]{{6,}})</ | ([\w+/=.~!@\#%^*$&-]{{6,}}[(\[]?) )"#,
+    ))
 });
 
 static URL_PASSWORD: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?-u)(://[\w.%+-]*:)[\w!%^&*+=.~-]{3,}@"));
+    LazyLock::new(|| regex(r"(?-u)(://[\w.%+-]*:)([!-?A-~]{3,})@"));
 
 static INLINE_KEY: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(PRIVATE KEY(?: BLOCK)?-----)(?:\\[nr]|[A-Za-z0-9+/= ]){40,}"));
@@ -94,11 +97,27 @@ impl Redactor {
         }
         replace(&mut line, &INLINE_KEY, |found| format!("{}{PLACEHOLDER}", &found[1]));
         replace(&mut line, &TOKEN, |_| PLACEHOLDER.to_owned());
-        replace(&mut line, &URL_PASSWORD, |found| format!("{}{PLACEHOLDER}@", &found[1]));
+        replace(&mut line, &URL_PASSWORD, |found| {
+            // `host:3000/@name` has a port, and `${PASSWORD}` is a reference.
+            let is_port =
+                found[2].split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+            if is_port || is_reference(&found[2]) {
+                found[0].to_owned()
+            } else {
+                format!("{}{PLACEHOLDER}@", &found[1])
+            }
+        });
         replace(&mut line, &ANNOUNCED, |found| {
-            let quoted = found[1].ends_with(['"', '\'', '`']);
-            if found[3].is_empty() && looks_secret(&found[2], quoted) {
-                format!("{}{PLACEHOLDER}", &found[1])
+            let Some(value) = found.iter().skip(2).flatten().next() else {
+                return found[0].to_owned();
+            };
+            // In a `.env` file or a shell, what follows `NAME=` is a literal too.
+            let is_literal = found.get(5).is_none()
+                || (found[1].ends_with('=')
+                    && !found[1].contains(|c: char| c.is_lowercase() || c == ' '));
+            let (before, after) = found[0].split_at(value.start() - found.get_match().start());
+            if looks_secret(value.as_str(), is_literal) {
+                format!("{before}{PLACEHOLDER}{}", &after[value.len()..])
             } else {
                 found[0].to_owned()
             }
@@ -113,15 +132,24 @@ fn replace(line: &mut String, pattern: &Regex, with: impl Fn(&Captures<'_>) -> S
     }
 }
 
-/// Tells a credential from the name of a variable, which the review needs to see.
-fn looks_secret(value: &str, quoted: bool) -> bool {
+fn is_reference(value: &str) -> bool {
+    value.starts_with(['$', '{', '<', '%']) || value.starts_with(PLACEHOLDER)
+}
+
+/// Tells a credential from a name or an expression, which the review needs to see.
+fn looks_secret(value: &str, is_literal: bool) -> bool {
     let digits = value.bytes().filter(u8::is_ascii_digit).count();
-    if value.starts_with('$') || character_kinds(value) < 2 {
+    if is_reference(value)
+        || value.contains("${")
+        || value.ends_with(['(', '['])
+        || value.contains("://")
+    {
         false
-    } else if quoted {
-        digits > 0 || value.len() >= 32 || value.contains(['!', '@', '#', '%', '^', '*'])
+    } else if is_literal {
+        let is_mixed = character_kinds(value) > 1;
+        (is_mixed && (digits > 0 || value.len() >= 32)) || value.contains(['!', '@', '#', '^', '*'])
     } else {
-        digits >= 2 && value.len() >= 12 && !value.contains('.')
+        character_kinds(value) > 1 && digits >= 2 && value.len() >= 12 && !value.contains('.')
     }
 }
 
@@ -146,6 +174,14 @@ mod tests {
             (format!("let api_key: &str = \"{random}\";"), "let api_key: &str = \"[REDACTED]\";"),
             ("\"password\": \"hunter2hunter\"".into(), "\"password\": \"[REDACTED]\""),
             ("postgres://app:s3cret@db/app".into(), "postgres://app:[REDACTED]@db/app"),
+            ("postgres://app:X$m/P2@db".into(), "postgres://app:[REDACTED]@db"),
+            ("SECRET_KEY = 'insecure-a8(f0&x'".into(), "SECRET_KEY = '[REDACTED]'"),
+            (
+                format!("ENCRYPTION_KEY = \"{}\"", "0af".repeat(20)),
+                "ENCRYPTION_KEY = \"[REDACTED]\"",
+            ),
+            ("<password>Tr0ub4dor&3</password>".into(), "<password>[REDACTED]</password>"),
+            ("DB_PASS=hunter2".into(), "DB_PASS=[REDACTED]"),
             ("it is our own value".into(), "it is [REDACTED]"),
         ];
         for (text, expected) in cases {
@@ -156,7 +192,8 @@ mod tests {
     #[test]
     fn code_that_only_names_a_secret_is_left_alone() {
         let code = "token = request.headers.authorization\npassword = decodeBase64Utf16(input)\n\
-            secret: \"${WEBHOOK_SECRET}\"\ntokenKey = \"access_token\"\npostgres://app:${PASS}@db\n";
+            secret: \"${WEBHOOK_SECRET}\"\ntokenKey = \"access_token\"\npostgres://app:${PASS}@db\n\
+            http://localhost:3000/@ada\nforeign_key = \"users.id\"\n";
         assert_eq!(Redactor::default().text(code), code);
     }
 

@@ -10,6 +10,7 @@ use crate::finding::{self, Dropped, Fate, Finding, Severity};
 use crate::ids::Sha;
 use crate::job::{Focus, Merged, Outline, Output, Sifted, Task};
 use crate::route::Skipped;
+use crate::settings::Scope;
 use crate::text::count;
 use crate::usage::Usage;
 
@@ -26,7 +27,8 @@ pub enum Status {
 pub enum Verdict {
     LooksGood,
     MinorConcerns,
-    /// Nothing serious was found, but the review is incomplete or the lenses are off.
+    /// Nothing serious was found, but the review is incomplete, the lenses are off, or there was
+    /// nothing to read.
     Undecided,
     NeedsAttention,
 }
@@ -63,10 +65,11 @@ pub struct Report {
 }
 
 impl Report {
-    /// "Review incomplete", "3 findings" or "No findings".
+    /// Such as "Review incomplete" or "3 findings".
     pub fn headline(&self) -> String {
         match (self.status, self.findings.len()) {
             (Status::Incomplete, _) => "Review incomplete".into(),
+            (Status::Complete, 0) if self.files_reviewed == 0 => "No files to review".into(),
             (Status::Complete, 0) => "No findings".into(),
             (Status::Complete, findings) => count(findings, "finding"),
         }
@@ -83,7 +86,7 @@ impl Report {
     pub fn coverage(&self) -> String {
         let files = count(self.files_reviewed, "file");
         match self.lenses.len() {
-            0 => format!("{files} checked by parser rules"),
+            0 => format!("{files} checked by the packs"),
             lenses => format!("{files}, {}", count(lenses, "lens")),
         }
     }
@@ -126,7 +129,7 @@ impl Outputs {
                 drop_duplicates(&mut sifted, merge);
                 merged = Some(merge);
             }
-            other if outline.chunks > 0 && !sifted.kept.is_empty() => {
+            other if !outline.chunks.is_empty() && !sifted.kept.is_empty() => {
                 withhold_overlaps(&mut sifted);
                 gaps.add("the merge pass", other, halt);
             }
@@ -142,7 +145,9 @@ impl Outputs {
         }
 
         let status = if reasons.is_empty() { Status::Complete } else { Status::Incomplete };
-        let looked_at_all = status == Status::Complete && !outline.lenses.is_empty();
+        let looked_at_all = status == Status::Complete
+            && outline.files > 0
+            && (!outline.lenses.is_empty() || outline.settings.scope == Scope::Packs);
         Report {
             status,
             verdict: verdict(looked_at_all, &sifted.kept, merged),
@@ -164,9 +169,11 @@ impl Outputs {
     fn sift(&self, halt: Option<Halt>) -> (Sifted, Gaps) {
         let (mut all, mut gaps) = (Sifted::default(), Gaps::default());
         let Some(outline) = self.outline() else { return (all, gaps) };
-        let mut found = outline.findings.clone();
-        for (lens, chunk) in
-            outline.lenses.iter().flat_map(|l| (0..outline.chunks).map(move |c| (l, c)))
+        let mut found = outline.parsed.kept.clone();
+        all.dropped.clone_from(&outline.parsed.dropped);
+        let chunks = outline.chunks.iter().enumerate();
+        for (chunk, lens) in
+            chunks.flat_map(|(chunk, lenses)| lenses.iter().map(move |lens| (chunk, lens)))
         {
             let focus = Focus { chunk, lens: lens.clone() };
             let raised = match self.get(&Task::Lens(focus.clone())) {
@@ -277,8 +284,7 @@ mod tests {
 
     /// Two lenses that each raised one finding on the same line.
     fn report(refute_b: Option<Output>, merge: Output) -> Report {
-        let outline =
-            Outline { lenses: vec!["a".into(), "b".into()], chunks: 1, ..Outline::default() };
+        let outline = Outline { chunks: vec![vec!["a".into(), "b".into()]], ..Outline::default() };
         let focus = |lens: &str| Focus { chunk: 0, lens: lens.into() };
         let found = |id: &str, severity| {
             let kept = vec![Finding { id: id.into(), ..finding("a.rs", 1, severity) }];

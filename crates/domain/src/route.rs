@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::attributes::Attributes;
-use crate::diff::{Content, FileChange};
+use crate::diff::{Content, FileChange, Side};
 use crate::glob::Patterns;
 use crate::settings::Settings;
 use crate::text::{is_plain_path, split_path};
@@ -45,6 +45,10 @@ const GENERATED_ENDINGS: &[&str] = &[
 const GENERATED_DIRECTORIES: &[&str] = &["__generated__", "__snapshots__", "dist"];
 const VENDORED_DIRECTORIES: &[&str] =
     &["vendor", "node_modules", "third_party", "third-party", "bower_components", ".yarn", "pods"];
+const SOURCE_ENDINGS: &[&str] = &[
+    ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".py", ".rb", ".php", ".go", ".rs", ".java",
+    ".kt", ".cs", ".c", ".cpp", ".sh", ".ps1", ".sql", ".prisma",
+];
 const BINARY_ENDINGS: &[&str] = &[
     ".png", ".jpg", ".jpeg", ".gif", ".webp", ".ico", ".pdf", ".zip", ".gz", ".jar", ".woff",
     ".woff2", ".ttf", ".otf", ".mp3", ".mp4", ".wasm", ".so", ".dll", ".exe", ".parquet",
@@ -56,6 +60,7 @@ pub enum SkipKind {
     TooLarge,
     OverLimit,
     UnusualName,
+    NotText,
     Unparsable,
     NeverSend,
     Excluded,
@@ -69,9 +74,19 @@ pub enum SkipKind {
 }
 
 impl SkipKind {
+    /// One NUL byte in a comment makes git call a script binary, and it would still run.
+    pub fn of_binary(path: &str) -> Self {
+        let path = path.to_lowercase();
+        if SOURCE_ENDINGS.iter().any(|ending| path.ends_with(ending)) {
+            Self::NotText
+        } else {
+            Self::Binary
+        }
+    }
+
     /// Whether the file should have been reviewed, so that leaving it out makes the run incomplete.
     pub fn leaves_a_gap(self) -> bool {
-        matches!(self, Self::TooLarge | Self::OverLimit | Self::UnusualName)
+        matches!(self, Self::TooLarge | Self::OverLimit | Self::UnusualName | Self::NotText)
     }
 }
 
@@ -81,6 +96,7 @@ impl fmt::Display for SkipKind {
             Self::TooLarge => "too large",
             Self::OverLimit => "over the limit for one change",
             Self::UnusualName => "its name is not a plain UTF-8 path inside the repository",
+            Self::NotText => "source code that holds NUL bytes, as UTF-16 does",
             Self::Unparsable => "does not parse",
             Self::NeverSend => "never sent to a model",
             Self::Excluded => "excluded by the settings",
@@ -132,7 +148,16 @@ impl Router {
     /// `Ok` for a file to review. `bytes` is the size of its larger side.
     pub fn route(&self, file: &FileChange, bytes: u64) -> Result<(), Skipped> {
         let path = &file.path;
-        if let Some(kind) = self.kind_to_skip(file) {
+        // Moving a file to where nothing is reviewed must not hide the edits made on the way.
+        let was_reviewed = file
+            .path_at(Side::Base)
+            .is_some_and(|old| old != path && self.kind_to_skip(file, old).is_none());
+        let is_unread_place = |kind: &SkipKind| {
+            matches!(kind, SkipKind::Generated | SkipKind::Vendored | SkipKind::Lock)
+        };
+        if let Some(kind) =
+            self.kind_to_skip(file, path).filter(|kind| !(was_reviewed && is_unread_place(kind)))
+        {
             Err(Skipped::new(path, kind))
         } else if bytes > self.max_file_bytes {
             let detail = format!("{bytes} bytes; limits.max_file_bytes is {}", self.max_file_bytes);
@@ -147,8 +172,7 @@ impl Router {
         self.attributes.get(path, "linguist-generated") == Some(false)
     }
 
-    fn kind_to_skip(&self, file: &FileChange) -> Option<SkipKind> {
-        let path = &file.path;
+    fn kind_to_skip(&self, file: &FileChange, path: &str) -> Option<SkipKind> {
         let lower = path.to_lowercase();
         let (directory, name) = split_path(&lower);
         let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
@@ -164,8 +188,8 @@ impl Router {
             (LOCK_FILES.contains(&name) || ends(LOCK_ENDINGS), SkipKind::Lock),
             (marked("linguist-vendored", under(VENDORED_DIRECTORIES)), SkipKind::Vendored),
             (marked("linguist-generated", generated), SkipKind::Generated),
-            (file.content == Content::Binary, SkipKind::Binary),
             (marked("binary", ends(BINARY_ENDINGS)), SkipKind::Binary),
+            (file.content == Content::Binary, SkipKind::of_binary(path)),
             (!file.paths().all(is_plain_path), SkipKind::UnusualName),
         ];
         tests.into_iter().find_map(|(applies, kind)| applies.then_some(kind))

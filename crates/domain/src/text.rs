@@ -54,6 +54,19 @@ pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     std::iter::once("").chain(path.match_indices('/').map(|(slash, _)| &path[..=slash]))
 }
 
+/// The path that `relative` means when it is written in the file at `path`.
+pub fn sibling_path(path: &str, relative: &str) -> String {
+    let mut parts: Vec<_> = path.split('/').collect();
+    for part in std::iter::once("..").chain(relative.split('/')) {
+        match part {
+            "." => {}
+            ".." => parts.truncate(parts.len().saturating_sub(1)),
+            name => parts.push(name),
+        }
+    }
+    parts.join("/")
+}
+
 /// Whether a path names something inside a repository, in git's own spelling.
 pub fn is_plain_path(path: &str) -> bool {
     !path.contains(|c| is_hidden_control(c) || c == char::REPLACEMENT_CHARACTER)

@@ -51,6 +51,13 @@ impl Error {
             429 => Self::RateLimited(wait.unwrap_or(DEFAULT_WAIT)),
             // GraphQL reports its errors with 200.
             200 | 403 if limited => Self::RateLimited(wait.unwrap_or(DEFAULT_WAIT)),
+            200 if matches!(
+                body["errors"][0]["type"].as_str(),
+                Some("FORBIDDEN" | "NOT_FOUND" | "INSUFFICIENT_SCOPES")
+            ) =>
+            {
+                Self::Refused { status: 403, message }
+            }
             status @ 400..500 => Self::Refused { status, message },
             status => Self::Unknown(format!("{status} {message}")),
         }

@@ -31,6 +31,7 @@ pub enum CallError {
     /// Worth another try, after the wait that the provider named, if it did.
     Transient(String, Option<Duration>),
     Rejected(String),
+    TimedOut,
     /// A success, with a body that is not the protocol's.
     Garbled,
 }
@@ -190,6 +191,9 @@ async fn read_body(mut response: Response) -> Result<Vec<u8>, CallError> {
 fn broken_connection(error: reqwest::Error) -> CallError {
     if error.is_builder() {
         return CallError::Rejected("its key holds characters that no header can".into());
+    }
+    if error.is_timeout() && !error.is_connect() {
+        return CallError::TimedOut;
     }
     CallError::Transient(root_cause(&error.without_url()), None)
 }

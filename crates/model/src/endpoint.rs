@@ -57,7 +57,15 @@ impl Endpoint {
         let provider = model.provider;
         let own = operator.providers.get(&provider).cloned().unwrap_or_default();
         // A repository may choose another provider, whose key must not go to this URL.
-        let is_main = operator.model.as_ref().is_none_or(|main| main.provider == provider);
+        let is_main = match &operator.model {
+            Some(main) => main.provider == provider,
+            None if operator.model_url.is_none() || provider == Provider::OpenaiCompatible => true,
+            None => {
+                return Err(format!(
+                    "the model's URL may not be meant for {model}; set the model beside the URL"
+                ));
+            }
+        };
         let url = operator.model_url.clone().filter(|_| is_main).or(own.url);
         let base = match url {
             Some(url) => url.as_str().to_owned(),

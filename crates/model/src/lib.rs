@@ -10,4 +10,4 @@ mod wire;
 pub use client::Models;
 pub use conversation::{Prompt, Tool, ToolCall};
 pub use endpoint::{Environment, SECRET_VARIABLES};
-pub use pass::{Call, Entry, Pass, PassError, Supervisor, Toolbox};
+pub use pass::{Call, Entry, Pass, PassError, Supervisor, Toolbox, Worth};

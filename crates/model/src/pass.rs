@@ -15,6 +15,8 @@ use crate::conversation::{Prompt, Reply, Request, Stop, ToolCall, ToolResult, Tu
 
 /// Unusable replies in a row that are answered with a request to try again.
 const MAX_REPAIRS: u64 = 2;
+/// Turns in a row whose tools find nothing, after which the pass must answer.
+const MAX_FRUITLESS_TURNS: u64 = 4;
 const MAX_RETRIES: u32 = 3;
 const MAX_CALLS_PER_TURN: usize = 16;
 /// Once tools have returned this much, the pass must answer before its context overflows.
@@ -38,8 +40,17 @@ pub enum PassError {
 pub struct Call<'a> {
     pub model: &'a ModelName,
     pub usage: Usage,
-    /// Whether the reply moved the pass on.
-    pub usable: bool,
+    pub worth: Worth,
+}
+
+/// What a reply or a tool call did for its pass, from worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Worth {
+    /// Against the protocol. Only these count towards the run's breaker.
+    Unusable,
+    /// A fair question with no answer, such as a search without matches.
+    Fruitless,
+    Useful,
 }
 
 /// The run's say over each call.
@@ -54,8 +65,8 @@ pub trait Supervisor: Sync {
 
 #[async_trait]
 pub trait Toolbox: Sync {
-    /// The text for the model, or what is wrong with the call itself.
-    async fn run(&self, call: &ToolCall) -> Result<String, String>;
+    /// The call's worth, and the text for the model.
+    async fn run(&self, call: &ToolCall) -> (Worth, String);
 }
 
 /// A step of a transcript.
@@ -92,10 +103,24 @@ struct Reading {
     must_answer: bool,
 }
 
+impl Reading {
+    /// Why the call at this place in its reply is not run.
+    fn refuses(&mut self, index: usize, call: &ToolCall) -> Option<String> {
+        if self.must_answer || self.bytes >= MAX_TOOL_BYTES {
+            Some("no more reading is possible".into())
+        } else if index >= MAX_CALLS_PER_TURN {
+            Some(format!("at most {MAX_CALLS_PER_TURN} calls are run in one turn"))
+        } else {
+            let is_new = self.calls_made.insert(format!("{}{}", call.name, call.arguments));
+            (!is_new).then(|| "this call was made before".into())
+        }
+    }
+}
+
 enum Step<T> {
     Answered(T),
     Refused,
-    Continue { echo: Turn, results: Vec<ToolResult>, problem: Option<String> },
+    Continue { echo: Turn, results: Vec<ToolResult>, worth: Worth, problem: Option<String> },
 }
 
 impl<T: Send> Pass<'_, T> {
@@ -130,7 +155,7 @@ impl<T: Send> Pass<'_, T> {
         let max_turns = self.limits.max_turns.get();
         let mut turns = Vec::new();
         let mut reading = Reading::default();
-        let mut unusable_in_a_row = 0;
+        let (mut unusable_in_a_row, mut fruitless_in_a_row) = (0, 0);
         for turn in 1..=max_turns + MAX_REPAIRS {
             let reply = self.ask(model, &turns, transcript).await?;
             let usage = self.models.prices.usage(model, reply.tokens);
@@ -140,24 +165,34 @@ impl<T: Send> Pass<'_, T> {
                 usage,
             });
             let step = self.interpret(reply, &mut reading).await;
-            let usable = matches!(step, Step::Answered(_) | Step::Continue { problem: None, .. });
-            self.supervisor.record(Call { model, usage, usable }).await?;
+            let worth = match step {
+                Step::Answered(_) => Worth::Useful,
+                Step::Refused => Worth::Unusable,
+                Step::Continue { worth, .. } => worth,
+            };
+            self.supervisor.record(Call { model, usage, worth }).await?;
 
             let (echo, results, problem) = match step {
                 Step::Answered(answer) => return Ok(answer),
                 Step::Refused => {
                     return Err(PassError::Failed(format!("{model} declined to answer")));
                 }
-                Step::Continue { echo, results, problem } => (echo, results, problem),
+                Step::Continue { echo, results, problem, .. } => (echo, results, problem),
             };
-            unusable_in_a_row = if usable { 0 } else { unusable_in_a_row + 1 };
+            match worth {
+                Worth::Unusable => unusable_in_a_row += 1,
+                Worth::Fruitless => fruitless_in_a_row += 1,
+                Worth::Useful => (unusable_in_a_row, fruitless_in_a_row) = (0, 0),
+            }
             if let Some(problem) = problem.as_ref().filter(|_| unusable_in_a_row > MAX_REPAIRS) {
                 return Err(PassError::Failed(format!(
                     "{model} gave no usable answer ({})",
                     clip(problem, 200)
                 )));
             }
-            reading.must_answer = turn + 1 >= max_turns || reading.bytes >= MAX_TOOL_BYTES;
+            reading.must_answer = turn + 1 >= max_turns
+                || reading.bytes >= MAX_TOOL_BYTES
+                || fruitless_in_a_row >= MAX_FRUITLESS_TURNS;
             let repair = problem.map(|problem| format!("{}\n{problem}", self.repair));
             let notes: Vec<_> = repair
                 .into_iter()
@@ -201,13 +236,20 @@ impl<T: Send> Pass<'_, T> {
                 Ok(reply) => return Ok(reply),
                 Err(CallError::Garbled) => {
                     let usage = self.models.prices.usage(model, None);
-                    self.supervisor.record(Call { model, usage, usable: false }).await?;
+                    self.supervisor.record(Call { model, usage, worth: Worth::Unusable }).await?;
                     return Err(PassError::Failed(format!(
                         "{model} answered in another protocol; is its URL right?"
                     )));
                 }
                 Err(CallError::Rejected(why)) => {
                     return Err(PassError::Failed(format!("{model} refused the call ({why})")));
+                }
+                // Retries of a call that hangs would use up the time that the fallback needs.
+                Err(CallError::TimedOut) => {
+                    return Err(PassError::Unavailable {
+                        reason: format!("{model} did not answer in time"),
+                        wait: None,
+                    });
                 }
                 Err(CallError::Transient(why, wait)) => (why, wait),
             };
@@ -233,6 +275,7 @@ impl<T: Send> Pass<'_, T> {
         let unusable = |problem: String| Step::Continue {
             echo: Turn::Said(echo_of(&reply)),
             results: Vec::new(),
+            worth: Worth::Unusable,
             problem: Some(problem),
         };
         if reply.stop == Stop::Refused {
@@ -253,35 +296,37 @@ impl<T: Send> Pass<'_, T> {
         }
 
         let mut results = Vec::new();
+        let mut best = Worth::Unusable;
         for (index, call) in reply.calls.iter().enumerate() {
-            let outcome = if call.name == self.answer_tool {
+            let refusal = if call.name == self.answer_tool {
                 match (self.check)(&call.arguments) {
                     // A second answer would be lost, and with it perhaps a finding.
                     Ok(_)
                         if reply.calls.iter().filter(|other| other.name == call.name).count()
                             > 1 =>
                     {
-                        Err(format!("call {} once, with the whole answer", call.name))
+                        Some(format!("call {} once, with the whole answer", call.name))
                     }
                     Ok(answer) => return Step::Answered(answer),
-                    Err(problem) => Err(problem),
+                    Err(problem) => Some(problem),
                 }
-            } else if reading.must_answer || reading.bytes >= MAX_TOOL_BYTES {
-                Err("no more reading is possible".into())
-            } else if index >= MAX_CALLS_PER_TURN {
-                Err(format!("at most {MAX_CALLS_PER_TURN} calls are run in one turn"))
-            } else if !reading.calls_made.insert(format!("{}{}", call.name, call.arguments)) {
-                Err("this call was made before".into())
             } else {
-                self.toolbox.run(call).await
+                reading.refuses(index, call)
             };
-            let is_error = outcome.is_err();
-            let text = outcome.unwrap_or_else(|problem| problem);
+            let (worth, text) = match refusal {
+                Some(problem) => (Worth::Unusable, problem),
+                None => self.toolbox.run(call).await,
+            };
+            best = best.max(worth);
             reading.bytes += text.len();
-            results.push(ToolResult { id: call.id.clone(), text, is_error });
+            results.push(ToolResult {
+                id: call.id.clone(),
+                text,
+                is_error: worth == Worth::Unusable,
+            });
         }
-        let problem = results.iter().all(|result| result.is_error).then(|| results[0].text.clone());
-        Step::Continue { echo: Turn::Replay(reply.raw), results, problem }
+        let problem = (best == Worth::Unusable).then(|| results[0].text.clone());
+        Step::Continue { echo: Turn::Replay(reply.raw), results, worth: best, problem }
     }
 }
 

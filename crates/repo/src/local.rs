@@ -6,14 +6,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use reticent_domain::ids::Sha;
 
 use crate::git::Git;
 use crate::objects::Objects;
 
-const USUAL_BASES: &[&str] =
-    &["origin/HEAD", "origin/main", "origin/master", "main", "master", "HEAD"];
+const USUAL_BASES: &[&str] = &["origin/HEAD", "origin/main", "origin/master", "main", "master"];
 const MAX_COMMIT_MESSAGES: &str = "--max-count=50";
 
 pub struct LocalRepo {
@@ -21,6 +20,8 @@ pub struct LocalRepo {
     index: PathBuf,
     has_work_tree: bool,
     is_shallow: bool,
+    /// Cloned with `--filter`, so that it fetches files as they are asked for.
+    is_partial: bool,
     pub objects: Objects,
 }
 
@@ -56,6 +57,8 @@ impl LocalRepo {
         else {
             bail!("git 2.31 or later is needed");
         };
+        let mut packs =
+            fs::read_dir(Path::new(object_dir).join("pack")).into_iter().flatten().flatten();
         let objects = Objects::scratch(format).await?;
         fs::write(objects.directory().join("objects/info/alternates"), format!("{object_dir}\n"))?;
         Ok(Self {
@@ -63,6 +66,8 @@ impl LocalRepo {
             index: index.into(),
             has_work_tree: work_tree == "true",
             is_shallow: shallow == "true",
+            is_partial: packs
+                .any(|pack| pack.path().extension().is_some_and(|kind| kind == "promisor")),
             objects,
         })
     }
@@ -96,10 +101,13 @@ impl LocalRepo {
             Some(base) => Some(self.commit(base).await?),
             None => self.usual_base().await?,
         };
+        let has_no_base = trusted.is_none() && tip.is_some();
+        let trusted = trusted.or(tip.clone());
         let mut notes = Vec::new();
         let (trusted, base, commit_messages) = match (trusted, &tip) {
             (Some(trusted), Some(tip)) => {
                 let base = self.merge_base(&trusted, tip, &mut notes).await?;
+                self.fetch_missing_files([&base, &trusted], tip).await?;
                 let messages = self.messages(&base, tip).await?;
                 (trusted, base, messages)
             }
@@ -112,6 +120,13 @@ impl LocalRepo {
             None if self.has_work_tree => self.uncommitted_tree(tip.as_ref()).await?,
             _ => None,
         };
+        if has_no_base {
+            ensure!(
+                uncommitted.is_some(),
+                "there is no `main`, `master` or `origin/HEAD` to compare with; name the base with --base"
+            );
+            notes.push("No default branch was found, so only the uncommitted work was reviewed. `--base` names one.".into());
+        }
         Ok(Comparison {
             trusted,
             base,
@@ -122,7 +137,19 @@ impl LocalRepo {
         })
     }
 
-    async fn usual_base(&self) -> Result<Option<Sha>> {
+    /// The scratch repository cannot fetch for a partial clone, so the clone is made to read the change.
+    async fn fetch_missing_files(&self, others: [&Sha; 2], head: &Sha) -> Result<()> {
+        for other in others.into_iter().filter(|_| self.is_partial) {
+            self.git("diff-tree")
+                .args(["-r", "--shortstat", other.as_str(), head.as_str()])
+                .bytes()
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// The tip of the default branch.
+    pub async fn usual_base(&self) -> Result<Option<Sha>> {
         for name in USUAL_BASES {
             if let Some(commit) = self.find_commit(name).await? {
                 return Ok(Some(commit));

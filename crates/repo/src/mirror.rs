@@ -56,7 +56,7 @@ impl Mirrors {
     }
 
     /// The mirror of a repository, which is not evicted while the value lives. It may be empty.
-    pub async fn open(&self, repo_id: i64) -> Result<Objects> {
+    async fn open(&self, repo_id: i64) -> Result<Objects> {
         let git_dir = self.root.join(format!("{repo_id}.git"));
         let in_use = lock_file(&git_dir, "use")?;
         let in_use = spawn_blocking(move || in_use.lock_shared().map(|()| in_use)).await??;
@@ -86,17 +86,20 @@ impl Mirrors {
         if missing(&objects, commits).is_empty() {
             return Ok(objects);
         }
+        // While we do not hold it, so that one busy repository cannot outgrow the limit for good.
+        drop(objects);
         let turn = self.turn(repo_id);
         let _turn = turn.lock().await;
+        let (root, max_bytes) = (self.root.clone(), self.max_bytes);
+        if let Err(error) = spawn_blocking(move || evict(&root, max_bytes)).await? {
+            tracing::warn!(%error, "cannot evict mirrors");
+        }
+        let objects = self.open(repo_id).await?;
         let fetching = lock_file(objects.directory(), "fetch")?;
         let _fetching = spawn_blocking(move || fetching.lock().map(|()| fetching)).await??;
         let missing = missing(&objects, commits);
         if !missing.is_empty() {
             fetch(&objects, &remote.await?, &missing).await?;
-            let (root, max_bytes) = (self.root.clone(), self.max_bytes);
-            if let Err(error) = spawn_blocking(move || evict(&root, max_bytes)).await? {
-                tracing::warn!(%error, "cannot evict mirrors");
-            }
         }
         Ok(objects)
     }

@@ -253,6 +253,27 @@ impl Objects {
         Ok(decode(&listing).split('\0').filter_map(entry).collect())
     }
 
+    /// The files with one of these endings that hold all these texts, in any letter case.
+    pub async fn containing(
+        &self,
+        revision: &Sha,
+        texts: &[&str],
+        endings: &[&str],
+    ) -> Result<Vec<String>> {
+        let git = self.git("grep").args(["-z", "-l", "-I", "-i", "-F", "--all-match"]);
+        let git =
+            git.args(texts.iter().flat_map(|text| ["-e", text])).args([revision.as_str(), "--"]);
+        let output =
+            match git.args(endings.iter().map(|ending| format!("*{ending}"))).finish().await? {
+                Finished { code: Some(1), .. } => Vec::new(),
+                finished => finished.succeeded()?,
+            };
+        Ok(decode(&output)
+            .split('\0')
+            .filter_map(|found| Some(found.split_once(':')?.1.to_owned()))
+            .collect())
+    }
+
     /// Lines that match an extended regular expression in the paths that `globs` name, or in all.
     /// The flag says whether these are all of them.
     pub async fn search(

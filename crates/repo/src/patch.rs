@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 
 use anyhow::{Result, bail};
-use reticent_domain::diff::{Content, FileDiff, Side, Status};
+use reticent_domain::diff::{Content, Edit, FileDiff, Side, Status};
 use reticent_domain::ids::Sha;
 use reticent_domain::text::is_plain_path;
 
@@ -41,11 +41,13 @@ impl Objects {
             .filter_map(|(path, blob)| Some((*path, blob.into_text()?)))
             .collect();
 
+        let present = before_the_patch(&diffs, present);
         let (mut base, mut head) = (Files::new(), Files::new());
         let mut sketched = Vec::new();
         let mut is_series = false;
         for diff in &diffs {
-            is_series |= diff.file.paths().any(|path| head.contains_key(path));
+            is_series |=
+                matches!(head.get(diff.file.paths().next().unwrap_or_default()), Some(Some(_)));
             let known = |side| {
                 let path = diff.file.path_at(side)?;
                 head.get(path).map_or(present.get(path), Option::as_ref)
@@ -95,6 +97,25 @@ impl Objects {
         stream.push_str("\nget-mark :1\n");
         self.git("fast-import").args(["--quiet", "--force"]).input(stream).sha().await
     }
+}
+
+/// Takes the patch back out of files that hold it already. A patch that only appends would
+/// otherwise apply a second time.
+fn before_the_patch<'a>(
+    diffs: &'a [FileDiff],
+    present: HashMap<&'a str, String>,
+) -> HashMap<&'a str, String> {
+    let undo = |mut files: HashMap<&'a str, String>, diff: &'a FileDiff| {
+        let old = match diff.file.path_at(Side::Head).filter(|_| diff.file.content == Content::Text)
+        {
+            Some(path) => diff.other_side(Side::Head, &files.remove(path)?)?,
+            None => diff.sketch(Side::Base),
+        };
+        files.extend(diff.file.path_at(Side::Base).map(|path| (path, old)));
+        Some(files)
+    };
+    let adds_lines = diffs.iter().flat_map(FileDiff::lines).any(|line| line.edit == Edit::Added);
+    diffs.iter().rev().try_fold(present.clone(), undo).filter(|_| adds_lines).unwrap_or(present)
 }
 
 /// The whole file before and after, when the patch or the repository gives them.

@@ -3,7 +3,9 @@
 use reticent_domain::identity::digest;
 use reticent_domain::ids::Sha;
 use reticent_domain::redact::Redactor;
-use reticent_domain::settings::{self, Layer, Lock, SETTINGS_FILE, Settings, SettingsError};
+use reticent_domain::settings::{
+    self, Layer, Lock, SETTINGS_FILE, Scope, Settings, SettingsError, names_rule,
+};
 use reticent_domain::text::nearest;
 use reticent_repo::{Blob, Objects};
 
@@ -100,12 +102,29 @@ impl Operator {
         if let Some(name) = settings.passes.keys().find(|name| !passes.contains(name)) {
             return Err(unknown(&["passes", name], "pass", name, &passes));
         }
+        let mut rules: Vec<String> =
+            reticent_packs::RULES.iter().map(|&rule| rule.to_owned()).collect();
+        rules.extend(
+            lenses
+                .iter()
+                .map(|lens| format!("{lens}/other"))
+                .chain(passes.iter().flat_map(|pass| prompts.rules(pass))),
+        );
+        if let Some(name) = settings
+            .disabled_rules
+            .iter()
+            .find(|name| !rules.iter().any(|rule| names_rule(name, rule)))
+        {
+            return Err(unknown(&["disabled_rules"], "rule", name, &rules));
+        }
         if settings.locked.contains(&Lock::Lenses) {
             lenses = self.prompts.lenses();
         }
         let chosen =
             |lens: &String| settings.lenses.as_ref().is_none_or(|chosen| chosen.contains(lens));
-        lenses.retain(|lens| settings.model.is_some() && chosen(lens));
+        lenses.retain(|lens| {
+            settings.model.is_some() && settings.scope == Scope::All && chosen(lens)
+        });
         Ok(Configured { settings, prompts, lenses })
     }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use anyhow::Result;
-use reticent_domain::text::{ancestors, clip, split_path};
+use reticent_domain::text::{ancestors, clip, sibling_path, split_path};
+use reticent_repo::Blob;
 
 use crate::plan::{Change, Intent};
 
@@ -65,19 +66,27 @@ pub async fn guidelines(
         names.extend(NESTED_GUIDELINES.iter().map(|name| format!("{directory}{name}")));
     }
     names.retain(|name| may_send(name));
-    let blobs = change
-        .trusted
-        .objects
-        .read(&change.trusted.revision, &names, MAX_GUIDELINE_FILE_BYTES)
-        .await?;
+    let read = async |names: &[String]| {
+        change.trusted.objects.read(&change.trusted.revision, names, MAX_GUIDELINE_FILE_BYTES).await
+    };
+    let mut blobs = read(&names).await?;
+    // A symbolic link reads as its target's name, and so does Claude's `@path` import.
+    for (name, blob) in names.iter().zip(&mut blobs) {
+        let Blob::Text(text) = blob else { continue };
+        if !text.trim().contains(char::is_whitespace) {
+            let target = sibling_path(name, text.trim().trim_start_matches('@'));
+            *blob =
+                if may_send(&target) { read(&[target]).await?.remove(0) } else { Blob::Missing };
+        }
+    }
     let mut seen = BTreeSet::new();
     let mut all = String::new();
     for (name, text) in
         names.iter().zip(blobs).filter_map(|(name, blob)| Some((name, blob.into_text()?)))
     {
         let text = text.trim().replace("\r\n", "\n");
-        // These files are often copies of each other, or links, which read as one word.
-        if text.contains(char::is_whitespace) && seen.insert(text.clone()) {
+        // These files are often copies of each other.
+        if seen.insert(text.clone()) {
             let _ = write!(all, "## {name}\n{}\n\n", clip(&text, MAX_GUIDELINE_CHARS));
         }
     }

@@ -1,13 +1,16 @@
-//! A lens: one angle on one chunk. Its findings are candidates until a refuter has seen them.
+//! A lens, or a pack's questions, on one chunk. Its findings are candidates until a refuter has seen them.
 
 use std::cmp::Reverse;
 
 use reticent_domain::anchor::locate;
 use reticent_domain::finding::{Claim, Dropped, Fate, Finding};
 use reticent_domain::job::{Focus, Sifted};
+use reticent_domain::waiver;
 use reticent_model::PassError;
 
 use crate::answers::{Findings, Reported};
+use crate::brief::Brief;
+use crate::questions::Questions;
 use crate::reviewer::{Question, Reviewer};
 use crate::tools::inside;
 
@@ -16,16 +19,33 @@ const MAX_DROPPED_CHARS: usize = 500;
 
 impl Reviewer<'_> {
     pub async fn lens(&mut self, focus: &Focus) -> Result<Sifted, PassError> {
-        let prompts = &self.reader.brief.prompts;
-        let tail = format!("{}\n\n{}", prompts.get("lens"), prompts.lens(&focus.lens));
-        let question = Question { pass: &focus.lens, chunk: Some(focus.chunk), tail };
+        let Brief { prompts, settings, chunks, .. } = self.reader.brief;
+        let name = &focus.lens;
+        let mut open_rules = None;
+        let (system, tail) = match chunks.get(focus.chunk).and_then(|chunk| chunk.first()) {
+            Some(diff) if prompts.is_pack(name) => {
+                let questions = Questions::new(settings, prompts)
+                    .map_err(|error| PassError::Failed(error.to_string()))?;
+                (
+                    "pack",
+                    prompts
+                        .brief_for(name, open_rules.insert(questions.rules(name, &diff.file.path))),
+                )
+            }
+            _ => ("system", format!("{}\n\n{}", prompts.get("lens"), prompts.brief(name))),
+        };
+        let question = Question { pass: name, system, chunk: Some(focus.chunk), tail };
         let Findings { mut findings } = self.ask(question, says_something).await?;
 
         findings.sort_by_key(|reported| Reverse(reported.severity));
         let mut sifted = Sifted::default();
         for (index, reported) in findings.iter().enumerate() {
-            let rule = prompts.rule_id(&focus.lens, &reported.rule);
-            let grounded = if index < MAX_FINDINGS {
+            let rule = prompts.rule_id(name, &reported.rule);
+            let is_on =
+                open_rules.as_ref().map_or(settings.is_enabled(&rule), |open| open.contains(&rule));
+            let grounded = if !is_on {
+                Err(Fate::RuleOff)
+            } else if index < MAX_FINDINGS {
                 let grounded = self.ground(reported, &rule).await;
                 grounded.map_err(|error| PassError::Unavailable {
                     reason: error.to_string(),
@@ -65,6 +85,9 @@ impl Reviewer<'_> {
         let Some(located) = locate(&text, &reported.quote, reported.line) else {
             return Ok(Err(Fate::QuoteNotFound));
         };
+        if let Some(reason) = waiver::reason(&text, located.span, rule) {
+            return Ok(Err(Fate::Waived { reason }));
+        }
         let redactor = self.reader.redactor;
         let claim = Claim {
             rule: rule.to_owned(),

@@ -6,10 +6,13 @@ mod configure;
 mod context;
 mod lens;
 mod merge;
+mod parsers;
 mod plan;
 mod prompts;
+mod questions;
 mod refute;
 mod reviewer;
+mod sections;
 mod select;
 mod tools;
 

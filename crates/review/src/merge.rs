@@ -27,6 +27,7 @@ impl Reviewer<'_> {
         }
         let question = Question {
             pass: "merge",
+            system: "system",
             chunk: None,
             tail: self.tail_with("merge", "findings", &findings),
         };

@@ -3,23 +3,23 @@
 use std::collections::BTreeSet;
 
 use reticent_domain::chunk::{self, Chunk};
-use reticent_domain::diff::{FileChange, FileDiff};
-use reticent_domain::finding::Finding;
+use reticent_domain::diff::{Edit, FileChange, FileDiff, MAX_LINE_CHARS, Status};
 use reticent_domain::glob::Patterns;
 use reticent_domain::ids::Sha;
 use reticent_domain::job::Outline;
-use reticent_domain::redact::Redactor;
 use reticent_domain::route::{SkipKind, Skipped};
-use reticent_domain::settings::{Layer, Limits, SETTINGS_FILE, SettingsError};
+use reticent_domain::settings::{Layer, Limits, SETTINGS_FILE, Scope, SettingsError};
 use reticent_domain::text::split_path;
+use reticent_domain::waiver;
 use reticent_packs::Source;
 use reticent_repo::Objects;
 
 use crate::brief::Brief;
 use crate::configure::{Configured, MAX_SETTINGS_BYTES, Operator, Trusted, text_of};
-use crate::context;
 use crate::prompts::PROMPTS_DIRECTORY;
+use crate::questions::Questions;
 use crate::select::{Selection, select};
+use crate::{context, parsers};
 
 const LENSES_ARE_OFF: &str = "The lenses are off, so only the parser rules ran. To switch them on, choose a \
     model with `--model PROVIDER/NAME` or `RETICENT_MODEL`, and set that provider's key.";
@@ -68,18 +68,32 @@ pub async fn plan(change: &Change, operator: &Operator) -> Result<(Outline, Brie
     let Configured { settings, prompts, lenses } = configured;
     let redactor = &operator.redactor;
 
-    let wanted = |path: &str| !lenses.is_empty() || reticent_packs::covers(path);
-    let Selection { changed, mut diffs, texts, mut skipped, mut notes } =
-        select(change, &settings, wanted).await?;
-    let files = diffs.len();
-    let sources =
-        diffs.iter().filter_map(|diff| Some(Source { diff, text: texts.get(&diff.file.path)? }));
-    let checked = reticent_packs::check(&sources.collect::<Vec<_>>(), &settings);
+    let questions = Questions::new(&settings, &prompts)?;
+    let is_parsed = |path: &str| questions.built_in.any_covers(path);
+    let is_for_a_model = |path: &str| !lenses.is_empty() || !questions.packs(path).is_empty();
+    let Selection { changed, mut diffs, mut texts, mut skipped, mut notes } =
+        select(change, &settings, |path| is_for_a_model(path) || is_parsed(path)).await?;
+
+    let sources = diffs.iter().filter(|diff| is_parsed(&diff.file.path)).filter_map(|diff| {
+        let (base, head) = texts.remove(&diff.file.path)?;
+        Some(Source { diff: diff.clone(), base, head })
+    });
+    let sources: Vec<_> = sources.collect();
+    let mut reviewed: BTreeSet<String> =
+        sources.iter().map(|source| source.diff.file.path.clone()).collect();
+    let (parsed, checked) = parsers::check(change, sources, &settings, redactor).await?;
+    reviewed.retain(|path| checked.skipped.iter().all(|skipped| skipped.file != *path));
     skipped.extend(checked.skipped);
 
-    notes.extend_from_slice(&change.notes);
+    diffs.iter_mut().for_each(|diff| redactor.diff(diff));
+    notes.extend(
+        diffs.iter().flat_map(waiver::notes).chain(checked.notes).chain(change.notes.clone()),
+    );
     notes.extend(changes_to_the_review(change, &changed, operator).await?);
-    notes.extend(settings.model.is_none().then(|| LENSES_ARE_OFF.to_owned()));
+    notes.extend(
+        (settings.model.is_none() && settings.scope == Scope::All)
+            .then(|| LENSES_ARE_OFF.to_owned()),
+    );
 
     // Renaming a file does not make its content any less secret.
     let never_send = Patterns::new(&settings.never_send).map_err(anyhow::Error::from)?;
@@ -87,19 +101,30 @@ pub async fn plan(change: &Change, operator: &Operator) -> Result<(Outline, Brie
         changed.iter().partition(|file| file.paths().any(|path| never_send.matches(path)));
     let withheld: BTreeSet<String> =
         withheld.iter().flat_map(|file| file.paths()).map(str::to_owned).collect();
-    let mut brief = Brief::new(change, settings.clone().without_deployment(), prompts, withheld);
-    if !lenses.is_empty() {
-        let unsent = diffs.extract_if(.., |diff| brief.withheld.contains(&diff.file.path));
-        skipped.extend(unsent.map(|diff| Skipped::new(&diff.file.path, SkipKind::NeverSend)));
-        diffs.iter_mut().for_each(|diff| redactor.diff(diff));
+    let mut brief =
+        Brief::new(change, settings.clone().without_deployment(), prompts.clone(), withheld);
+    diffs.retain(|diff| is_for_a_model(&diff.file.path));
+    let unsent = diffs.extract_if(.., |diff| brief.withheld.contains(&diff.file.path));
+    skipped.extend(unsent.map(|diff| Skipped::new(&diff.file.path, SkipKind::NeverSend)));
+    notes.extend(long_lines(&diffs));
+    let mut chunks = Vec::new();
+    if !diffs.is_empty() {
         let paths: Vec<&str> = diffs.iter().map(|diff| diff.file.path.as_str()).collect();
         let may_send = |path: &str| !never_send.matches(path);
         brief.guidelines = redactor.text(&context::guidelines(change, &paths, may_send).await?);
         brief.manifests = context::manifests(change, &paths, may_send).await?;
         brief.intent = redactor.text(&context::intent(&change.intent));
         brief.files = listed.into_iter().cloned().collect();
-        brief.chunks = chunks_within(diffs, settings.limits, &mut skipped);
+        let for_packs = pack_chunks(&diffs, &questions, settings.limits, &mut skipped);
+        let for_lenses = if lenses.is_empty() {
+            Vec::new()
+        } else {
+            lens_chunks(diffs, settings.limits, &mut skipped)
+        };
+        (brief.chunks, chunks) =
+            for_lenses.into_iter().map(|chunk| (chunk, lenses.clone())).chain(for_packs).unzip();
     }
+    reviewed.extend(paths_in(&brief.chunks).into_iter().map(str::to_owned));
     skipped.sort_by(|a, b| (a.kind, &a.file).cmp(&(b.kind, &b.file)));
 
     let outline = Outline {
@@ -107,16 +132,12 @@ pub async fn plan(change: &Change, operator: &Operator) -> Result<(Outline, Brie
         settings_hash,
         base: change.is_committed.then(|| change.base.clone()),
         head: change.is_committed.then(|| change.head.clone()),
-        files: if lenses.is_empty() { files } else { paths_in(&brief.chunks).len() },
+        files: reviewed.len(),
         lenses,
-        chunks: brief.chunks.len(),
+        chunks,
         skipped,
         notes,
-        findings: checked
-            .findings
-            .into_iter()
-            .map(|finding| without_secrets(finding, redactor))
-            .collect(),
+        parsed,
     };
     Ok((outline, brief))
 }
@@ -125,7 +146,7 @@ fn paths_in(chunks: &[Chunk]) -> BTreeSet<&str> {
     chunks.iter().flatten().map(|diff| diff.file.path.as_str()).collect()
 }
 
-fn chunks_within(diffs: Vec<FileDiff>, limits: Limits, skipped: &mut Vec<Skipped>) -> Vec<Chunk> {
+fn lens_chunks(diffs: Vec<FileDiff>, limits: Limits, skipped: &mut Vec<Skipped>) -> Vec<Chunk> {
     let mut chunks = chunk::cut(diffs, limits.chunk_bytes.get() as usize);
     let over = chunks.split_off(chunks.len().min(limits.max_chunks.get() as usize));
     let begun = paths_in(&chunks);
@@ -140,15 +161,44 @@ fn chunks_within(diffs: Vec<FileDiff>, limits: Limits, skipped: &mut Vec<Skipped
     chunks
 }
 
-/// Parsers read files as they are, so what they quote has not been redacted yet.
-fn without_secrets(finding: Finding, redactor: &Redactor) -> Finding {
-    Finding {
-        title: redactor.text(&finding.title),
-        message: redactor.text(&finding.message),
-        quote: redactor.text(&finding.quote),
-        fix: finding.fix.filter(|fix| redactor.text(fix) == *fix),
-        ..finding
-    }
+/// Each file that a pack asks a model about is a chunk of its own, given with those packs.
+fn pack_chunks(
+    diffs: &[FileDiff],
+    questions: &Questions<'_>,
+    limits: Limits,
+    skipped: &mut Vec<Skipped>,
+) -> Vec<(Chunk, Vec<String>)> {
+    let remaining = diffs.iter().filter(|diff| diff.file.status != Status::Deleted);
+    let mut asked: Vec<_> = remaining
+        .map(|diff| (diff, questions.packs(&diff.file.path)))
+        .filter(|(_, packs)| !packs.is_empty())
+        .collect();
+    let over = asked.split_off(asked.len().min(limits.max_pack_files.get() as usize));
+    let limit = format!("for the packs; limits.max_pack_files is {}", limits.max_pack_files);
+    skipped.extend(
+        over.iter().map(|(diff, _)| Skipped::because(&diff.file.path, SkipKind::OverLimit, &limit)),
+    );
+    let pieces = |(diff, packs): (&FileDiff, Vec<String>)| {
+        chunk::cut(vec![diff.clone()], limits.chunk_bytes.get() as usize)
+            .into_iter()
+            .map(move |chunk| (chunk, packs.clone()))
+    };
+    asked.into_iter().flat_map(pieces).collect()
+}
+
+fn long_lines(diffs: &[FileDiff]) -> Option<String> {
+    let is_cut = |diff: &&FileDiff| {
+        diff.lines()
+            .any(|line| line.edit == Edit::Added && line.text.chars().nth(MAX_LINE_CHARS).is_some())
+    };
+    let files: Vec<_> =
+        diffs.iter().filter(is_cut).map(|diff| format!("`{}`", diff.file.path)).collect();
+    (!files.is_empty()).then(|| {
+        format!(
+            "Only the first {MAX_LINE_CHARS} characters of some added lines were read in {}.",
+            files.join(", ")
+        )
+    })
 }
 
 /// A change cannot set up its own review, but its readers should know that it alters later ones.

@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use reticent_domain::glob::Pattern;
 use reticent_domain::settings::SettingsError;
 use reticent_domain::text::nearest;
 use serde::{Deserialize, Serialize};
 
+use crate::sections::{self, is_id};
+
 pub const PROMPTS_DIRECTORY: &str = ".reticent/prompts/";
 pub(crate) const MAX_PROMPT_BYTES: u64 = 32_000;
-const MAX_LENSES: usize = 16;
-/// Passes are chosen by name in the settings, so a lens cannot take the name of another pass.
+/// Of lenses, and of packs.
+const MAX_OF_A_KIND: usize = 16;
+/// Passes are chosen by name in the settings, so a lens or a pack cannot take one of these.
 const OTHER_PASSES: &[&str] = &["refute", "merge"];
 
 macro_rules! built_in {
@@ -27,6 +31,9 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "lenses/tests",
     "lenses/comments",
     "lenses/simplicity",
+    "packs/route",
+    "packs/job",
+    "pack",
     "system",
     "lens",
     "refute",
@@ -58,34 +65,55 @@ impl Prompts {
         path.ends_with(".md") && path.rsplit('/').next() != Some("readme.md")
     }
 
-    /// Replaces a prompt, or adds a lens. `path` is relative to `folder`, which is only for errors.
+    /// Replaces a prompt, or adds a lens or a pack. `path` is relative to `folder`, which is only for errors.
     pub fn set(&mut self, folder: &str, path: &str, text: &str) -> Result<(), SettingsError> {
         let path_in_lower_case = path.to_lowercase();
         let name = path_in_lower_case.trim_end_matches(".md");
-        let text = text.replace("\r\n", "\n");
-        let problem = match name.strip_prefix("lenses/") {
-            _ if text.contains('\0') => Some("it is not UTF-8 text; save it as UTF-8".into()),
-            _ if text.trim().is_empty() => Some("it is empty".into()),
-            _ if text.len() as u64 > MAX_PROMPT_BYTES => {
-                Some(format!("it is over {MAX_PROMPT_BYTES} bytes"))
-            }
-            _ if self.0.contains_key(name) => None,
-            Some(lens) if !is_id(lens) || OTHER_PASSES.contains(&lens) => Some(
-                "a lens is named with letters, digits and hyphens, and not `refute` or `merge`"
-                    .into(),
-            ),
-            Some(_) => (self.lenses().len() >= MAX_LENSES)
-                .then(|| format!("there can be at most {MAX_LENSES} lenses")),
-            None => Some(format!(
-                "no prompt has this name; the nearest is `{}.md`, and a new lens belongs in `lenses/`",
-                nearest(name, self.0.keys().map(String::as_str)).unwrap_or_default()
-            )),
-        };
-        if let Some(problem) = problem {
-            return Err(SettingsError::new(&format!("{folder}{path}"), problem));
-        }
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        self.check(name, &text)
+            .map_err(|problem| SettingsError::new(&format!("{folder}{path}"), problem))?;
         self.0.insert(name.to_owned(), text);
         Ok(())
+    }
+
+    fn check(&self, name: &str, text: &str) -> Result<(), String> {
+        let require =
+            |holds: bool, problem: &str| if holds { Ok(()) } else { Err(problem.to_owned()) };
+        require(!text.contains('\0'), "it is not UTF-8 text; save it as UTF-8")?;
+        // A symbolic link reads as the name of its target.
+        require(text.trim().contains(char::is_whitespace), "it is empty or a symbolic link")?;
+        require(
+            text.len() as u64 <= MAX_PROMPT_BYTES,
+            &format!("it is over {MAX_PROMPT_BYTES} bytes"),
+        )?;
+        if name.starts_with("packs/") {
+            require(
+                !sections::rules(text).is_empty(),
+                "a pack needs a list under `## Rules`, each item starting with an id",
+            )?;
+        }
+        match name.split_once('/') {
+            _ if BUILT_IN.iter().any(|(known, _)| *known == name) => Ok(()),
+            Some((kind @ ("lenses" | "packs"), id)) => {
+                let is_known = self.0.contains_key(name);
+                let is_taken =
+                    self.passes().iter().any(|pass| pass == id) || matches!(id, "sql" | "prisma");
+                require(is_id(id), "its name may only have letters, digits and hyphens")?;
+                require(is_known || !is_taken, "another lens, pack or pass has this name")?;
+                require(
+                    is_known || self.named(kind).len() < MAX_OF_A_KIND,
+                    &format!("there can be at most {MAX_OF_A_KIND} {kind}"),
+                )?;
+                require(
+                    kind == "lenses" || !paths(text)?.is_empty(),
+                    "a pack needs a list of globs under `## Paths`",
+                )
+            }
+            _ => Err(format!(
+                "no prompt has this name; the nearest is `{}.md`, and a new lens or pack belongs in `lenses/` or `packs/`",
+                nearest(name, self.0.keys().map(String::as_str)).unwrap_or_default()
+            )),
+        }
     }
 
     /// A run planned by an older release may lack a prompt that this one uses.
@@ -94,53 +122,84 @@ impl Prompts {
         self.0.get(name).map(String::as_str).or_else(built_in).unwrap_or_default().trim()
     }
 
-    pub fn lens(&self, lens: &str) -> &str {
-        self.get(&format!("lenses/{lens}"))
+    pub fn is_pack(&self, name: &str) -> bool {
+        self.0.contains_key(&format!("packs/{name}"))
     }
 
-    /// The built-in lenses in their order, then the added ones by name.
+    /// The text of a lens or a pack.
+    pub fn brief(&self, name: &str) -> &str {
+        self.get(&format!("{}/{name}", if self.is_pack(name) { "packs" } else { "lenses" }))
+    }
+
     pub fn lenses(&self) -> Vec<String> {
+        self.named("lenses")
+    }
+
+    /// The packs that have a prompt.
+    pub fn packs(&self) -> Vec<String> {
+        self.named("packs")
+    }
+
+    pub(crate) fn added_packs(&self) -> Vec<String> {
+        let mut packs = self.packs();
+        packs.retain(|pack| reticent_packs::Pack::ALL.iter().all(|known| known.name() != pack));
+        packs
+    }
+
+    /// The built-in ones in their order, then the added ones by name.
+    fn named(&self, kind: &str) -> Vec<String> {
         let mut names: Vec<_> = self.0.keys().collect();
         names.sort_by_key(|name| {
             BUILT_IN.iter().position(|(known, _)| known == name).unwrap_or(usize::MAX)
         });
-        names.iter().filter_map(|name| name.strip_prefix("lenses/")).map(str::to_owned).collect()
+        names
+            .iter()
+            .filter_map(|name| name.strip_prefix(kind)?.strip_prefix('/'))
+            .map(str::to_owned)
+            .collect()
     }
 
     pub(crate) fn passes(&self) -> Vec<String> {
-        self.lenses().into_iter().chain(OTHER_PASSES.iter().map(|&pass| pass.to_owned())).collect()
+        [self.lenses(), self.packs(), OTHER_PASSES.iter().map(|&pass| pass.to_owned()).collect()]
+            .concat()
     }
 
-    /// The full id of one of a lens's rules. Anything that its brief does not list is `other`.
-    pub(crate) fn rule_id(&self, lens: &str, reported: &str) -> String {
-        let reported = reported.rsplit('/').next().unwrap_or_default().trim().to_lowercase();
-        let rule = rules(self.lens(lens)).find(|rule| *rule == reported).unwrap_or("other");
-        format!("{lens}/{rule}")
+    pub(crate) fn paths(&self, pack: &str) -> Result<Vec<Pattern>, String> {
+        paths(self.brief(pack))
+    }
+
+    /// The full ids of the rules that a lens or a pack lists.
+    pub(crate) fn rules(&self, name: &str) -> Vec<String> {
+        sections::rules(self.brief(name))
+            .into_iter()
+            .map(|(_, id)| format!("{name}/{id}"))
+            .collect()
+    }
+
+    /// A pack's text with only these of its rules.
+    pub(crate) fn brief_for(&self, pack: &str, rules: &[String]) -> String {
+        let mut closed = sections::rules(self.brief(pack));
+        closed.retain(|(_, id)| !rules.contains(&format!("{pack}/{id}")));
+        let lines = self
+            .brief(pack)
+            .lines()
+            .enumerate()
+            .filter(|(index, _)| closed.iter().all(|(line, _)| line != index));
+        lines.map(|(_, line)| line).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The full id for what a pass reported. Anything that its text does not list is `other`.
+    pub(crate) fn rule_id(&self, name: &str, reported: &str) -> String {
+        let id = format!(
+            "{name}/{}",
+            reported.rsplit('/').next().unwrap_or_default().trim().to_lowercase()
+        );
+        if self.rules(name).contains(&id) { id } else { format!("{name}/other") }
     }
 }
 
-/// The first word of each list item below the heading "Rules".
-fn rules(brief: &str) -> impl Iterator<Item = &str> {
-    let is_heading = |line: &str| line.starts_with('#');
-    let is_rules = move |line: &str| {
-        is_heading(line) && line.trim_matches(['#', ' ', ':']).eq_ignore_ascii_case("rules")
-    };
-    let section = brief
-        .lines()
-        .skip_while(move |line| !is_rules(line))
-        .skip(1)
-        .take_while(move |line| !is_heading(line));
-    let items = section.filter_map(|line| {
-        line.trim_start().strip_prefix(['-', '*', '+'])?.split_whitespace().next()
-    });
-    items
-        .filter_map(|word| word.trim_matches(['`', ':', '*']).rsplit('/').next())
-        .filter(|id| is_id(id))
-}
-
-fn is_id(word: &str) -> bool {
-    (1..=40).contains(&word.len())
-        && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
+fn paths(pack: &str) -> Result<Vec<Pattern>, String> {
+    sections::paths(pack).into_iter().map(|glob| glob.to_owned().try_into()).collect()
 }
 
 #[cfg(test)]
@@ -152,8 +211,8 @@ mod tests {
         let prompts = Prompts::default();
         assert_eq!(prompts.lenses().len(), 7);
         for lens in prompts.lenses() {
-            let rules: Vec<_> = rules(prompts.lens(&lens)).collect();
-            assert!(rules.len() > 5 && rules.ends_with(&["other"]), "{lens}: {rules:?}");
+            let rules = prompts.rules(&lens);
+            assert!(rules.len() > 5 && rules.ends_with(&[format!("{lens}/other")]), "{rules:?}");
         }
     }
 
@@ -169,9 +228,24 @@ mod tests {
     }
 
     #[test]
-    fn a_misplaced_prompt_is_an_error() {
+    fn a_pack_needs_paths_rules_and_a_name_of_its_own() {
         let error =
-            Prompts::default().set(PROMPTS_DIRECTORY, "refuter.md", "x").unwrap_err().to_string();
+            |path: &str, text: &str| Prompts::default().set("", path, text).unwrap_err().problem;
+        assert!(error("packs/infra.md", "## Rules\n- a: b").contains("## Paths"));
+        assert!(error("packs/infra.md", "## Paths\n- *.tf").contains("## Rules"));
+        assert!(error("packs/infra.md", "## Paths\n- [a\n## Rules\n- a: b").contains("`[a`"));
+        assert!(
+            error("packs/security.md", "## Paths\n- *\n## Rules\n- a: b").contains("has this name")
+        );
+        assert!(error("lenses/money.md", "../../docs/money.md").contains("symbolic link"));
+    }
+
+    #[test]
+    fn a_misplaced_prompt_is_an_error() {
+        let error = Prompts::default()
+            .set(PROMPTS_DIRECTORY, "refuter.md", "Be hard.")
+            .unwrap_err()
+            .to_string();
         assert!(error.starts_with(
             ".reticent/prompts/refuter.md: no prompt has this name; the nearest is `refute.md`"
         ));

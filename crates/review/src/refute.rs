@@ -17,6 +17,7 @@ impl Reviewer<'_> {
     ) -> Result<Sifted, PassError> {
         let question = Question {
             pass: "refute",
+            system: "system",
             chunk: Some(chunk),
             tail: self.tail_with("refute", "candidates", candidates),
         };

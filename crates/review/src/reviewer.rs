@@ -23,6 +23,8 @@ pub struct Reviewer<'a> {
 pub(crate) struct Question<'a> {
     /// The name by which the settings choose this pass's model.
     pub pass: &'a str,
+    /// The name of the system prompt.
+    pub system: &'a str,
     pub chunk: Option<usize>,
     pub tail: String,
 }
@@ -57,7 +59,7 @@ impl<'a> Reviewer<'a> {
             limits: brief.settings.limits,
             prompt: Prompt {
                 tools: &answers::tools(&brief.prompts),
-                system: brief.prompts.get("system"),
+                system: brief.prompts.get(question.system),
                 shared: &brief.shared(question.chunk),
                 tail: &question.tail,
             },

@@ -20,8 +20,8 @@ pub struct Selection {
     /// Every changed file, reviewed or not.
     pub changed: Vec<FileChange>,
     pub diffs: Vec<FileDiff>,
-    /// The text at head of each diff's file, unless it was deleted.
-    pub texts: HashMap<String, String>,
+    /// The text at base and at head of each diff's file.
+    pub texts: HashMap<String, (String, String)>,
     pub skipped: Vec<Skipped>,
     pub notes: Vec<String>,
 }
@@ -95,23 +95,20 @@ impl Selection {
         let heads = change.objects.read(&change.head, &paths, max_bytes).await?;
         for (diff, head) in diffs.into_iter().zip(heads) {
             let path = diff.file.path.clone();
-            let head = head.into_text();
-            let base = match &head {
-                Some(head) => diff.other_side(Side::Head, head),
-                None => Some(diff.sketch(Side::Base)),
-            };
-            let marked = |text: &Option<String>| {
-                !router.is_hand_written(&path) && text.as_deref().is_some_and(has_generated_header)
-            };
-            // A header that this change adds to an existing file must not switch its review off.
-            let generated = marked(&base) || (marked(&head) && diff.file.status == Status::Added);
+            let head = head.into_text().unwrap_or_default();
+            let base =
+                diff.other_side(Side::Head, &head).unwrap_or_else(|| diff.sketch(Side::Base));
+            let marked = |text: &str| !router.is_hand_written(&path) && has_generated_header(text);
+            // Adding the header to an existing file, or removing it, must not hide the other edits.
+            let generated = (marked(&base) || diff.file.status == Status::Added)
+                && (marked(&head) || diff.file.status == Status::Deleted);
             if marked(&head) && !marked(&base) {
                 let effect =
                     if generated { "was not reviewed" } else { "was reviewed all the same" };
                 self.notes.push(format!("This change marks `{path}` as generated. It {effect}."));
             }
             let skip = match diff.file.content {
-                Content::Binary => Some(SkipKind::Binary),
+                Content::Binary => Some(SkipKind::of_binary(&path)),
                 _ if generated => Some(SkipKind::Generated),
                 _ if diff.hunks.is_empty() => Some(SkipKind::Unchanged),
                 _ => None,
@@ -119,7 +116,7 @@ impl Selection {
             match skip {
                 Some(kind) => self.skipped.push(Skipped::new(&path, kind)),
                 None => {
-                    self.texts.extend(head.map(|head| (path, head)));
+                    self.texts.insert(path, (base, head));
                     self.diffs.push(diff);
                 }
             }

@@ -8,7 +8,7 @@ use reticent_domain::glob::Patterns;
 use reticent_domain::ids::Sha;
 use reticent_domain::redact::Redactor;
 use reticent_domain::text::{clip, is_plain_path};
-use reticent_model::{ToolCall, Toolbox};
+use reticent_model::{ToolCall, Toolbox, Worth};
 use reticent_repo::{Blob, Objects};
 
 use crate::answers::{Arguments, ListFiles, ReadFile, Search};
@@ -31,16 +31,24 @@ pub struct Reader<'a> {
 
 #[async_trait]
 impl Toolbox for Reader<'_> {
-    async fn run(&self, call: &ToolCall) -> Result<String, String> {
-        match call.name.as_str() {
-            ReadFile::NAME => self.read_file(ReadFile::parse(&call.arguments)?).await,
-            Search::NAME => self.search(Search::parse(&call.arguments)?).await,
-            ListFiles::NAME => self.list_files(ListFiles::parse(&call.arguments)?).await,
-            other => Err(format!("`{}` is not a tool of this pass", clip(other, 60))),
+    async fn run(&self, call: &ToolCall) -> (Worth, String) {
+        let answer = async {
+            match call.name.as_str() {
+                ReadFile::NAME => Ok(self.read_file(ReadFile::parse(&call.arguments)?).await),
+                Search::NAME => Ok(self.search(Search::parse(&call.arguments)?).await),
+                ListFiles::NAME => Ok(self.list_files(ListFiles::parse(&call.arguments)?).await),
+                other => Err(format!("`{}` is not a tool of this pass", clip(other, 60))),
+            }
+        };
+        match answer.await {
+            Ok(Ok(found)) => (Worth::Useful, found),
+            Ok(Err(why_not)) => (Worth::Fruitless, why_not),
+            Err(problem) => (Worth::Unusable, problem),
         }
     }
 }
 
+/// Each tool gives what it found, or why it found nothing.
 impl Reader<'_> {
     pub fn withholds(&self, path: &str) -> bool {
         self.never_send.matches(path.trim_end_matches('/')) || self.brief.withheld.contains(path)
@@ -65,15 +73,15 @@ impl Reader<'_> {
     async fn read_file(&self, request: ReadFile) -> Result<String, String> {
         let path = inside(&request.path)?;
         if self.withholds(path) {
-            return Ok(WITHHELD.into());
+            return Err(WITHHELD.into());
         }
         let text = match self.file(request.side, path).await.map_err(|error| error.to_string())? {
             Blob::Text(text) => text,
-            Blob::Binary => return Ok("This file is binary.".into()),
+            Blob::Binary => return Err("This file is binary.".into()),
             Blob::TooLarge => {
-                return Ok("This file is too large to read, but it can be searched.".into());
+                return Err("This file is too large to read, but it can be searched.".into());
             }
-            Blob::Missing => return Ok("There is no such file on this side.".into()),
+            Blob::Missing => return Err("There is no such file on this side.".into()),
         };
         let first = request.start_line.unwrap_or(1).max(1) as usize;
         let last = request.end_line.map_or(usize::MAX, |line| line as usize);
@@ -110,7 +118,7 @@ impl Reader<'_> {
         if matches.len() > MAX_MATCHES || !whole {
             out.push_str("(There are more matches. Narrow the pattern or the path.)");
         }
-        Ok(if out.is_empty() { "No matches.".into() } else { out })
+        if out.is_empty() { Err("No matches.".into()) } else { Ok(out) }
     }
 
     async fn list_files(&self, request: ListFiles) -> Result<String, String> {
@@ -121,11 +129,11 @@ impl Reader<'_> {
         entries.retain(|entry| !self.withholds(entry));
         let more = entries.split_off(entries.len().min(MAX_ENTRIES)).len();
         entries.extend((more > 0).then(|| format!("(And {more} more.)")));
-        Ok(if entries.is_empty() {
-            "There is no such directory on this side.".into()
+        if entries.is_empty() {
+            Err("There is no such directory on this side.".into())
         } else {
-            entries.join("\n")
-        })
+            Ok(entries.join("\n"))
+        }
     }
 }
 

@@ -21,6 +21,8 @@ use crate::bus::Bus;
 
 /// GitHub itself gives up after this long at the most.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// A client that never finishes its request must not keep the process alive.
+const DRAIN_TIME: Duration = Duration::from_secs(10);
 const READY_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_GUID_BYTES: usize = 128;
 
@@ -53,7 +55,14 @@ pub async fn serve(
         .route("/readyz", get(ready))
         .with_state(Arc::new(Ingest { secret, sink }));
     tracing::info!(role = "ingest", address = %listener.local_addr()?, "ready");
-    axum::serve(listener, router).with_graceful_shutdown(stop.cancelled_owned()).await
+    let overdue = async {
+        stop.cancelled().await;
+        tokio::time::sleep(DRAIN_TIME).await;
+    };
+    tokio::select! {
+        served = axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned()) => served,
+        () = overdue => Ok(()),
+    }
 }
 
 async fn ready(State(ingest): State<Arc<Ingest>>) -> Answer {

@@ -48,6 +48,18 @@ impl Handler for Publisher {
         self.store.finish(claim, &Output::Done).await?;
         Ok(())
     }
+
+    /// A check that is left running would look like a review that is still to come.
+    async fn give_up(&self, claim: &Claim, reason: &str) {
+        let Some(run) = claim.run.filter(|_| claim.task == Task::Publish) else { return };
+        if let Ok(run) = self.store.run(run).await
+            && let Some(pull) = self.pull(&run)
+            && let Err(error) =
+                self.put_check(&pull, &Check::unpublished(reason, &self.settings)).await
+        {
+            tracing::warn!(%error, "cannot complete the check");
+        }
+    }
 }
 
 impl Publisher {

@@ -35,6 +35,9 @@ pub trait Handler: Send + Sync + 'static {
 
     /// Ends the job in the store when it succeeds. Running it again must do no harm.
     async fn handle(&self, claim: &Claim) -> Result<(), Failure>;
+
+    /// The job has failed for the last time.
+    async fn give_up(&self, _claim: &Claim, _reason: &str) {}
 }
 
 pub struct Runner {
@@ -208,7 +211,10 @@ impl Runner {
         tracing::warn!(reason, will_retry = delay.is_some(), "a job failed");
         match delay {
             Some(delay) => store.put_back(claim, delay, Some(&reason)).await,
-            None => store.finish(claim, &Output::Failed(reason)).await.map(drop),
+            None => {
+                self.handler.give_up(claim, &reason).await;
+                store.finish(claim, &Output::Failed(reason)).await.map(drop)
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use reticent_domain::ids::RunId;
 use reticent_domain::job::Task;
 use reticent_domain::settings::ModelName;
 use reticent_limits::Cooldowns;
-use reticent_model::{Call, PassError, Supervisor};
+use reticent_model::{Call, PassError, Supervisor, Worth};
 use reticent_store::Claim;
 
 use crate::bus::Bus;
@@ -37,10 +37,15 @@ impl Supervisor for RunSupervisor<'_> {
     async fn record(&self, call: Call<'_>) -> Result<(), PassError> {
         let store = &self.bus.store;
         store
-            .record_call(self.claim, &call.model.to_string(), call.usage, call.usable)
+            .record_call(
+                self.claim,
+                &call.model.to_string(),
+                call.usage,
+                call.worth != Worth::Unusable,
+            )
             .await
             .map_err(unavailable)?;
-        if call.usable
+        if call.worth == Worth::Useful
             && matches!(self.claim.task, Task::Lens(_))
             && !self.is_warm.swap(true, Ordering::Relaxed)
         {

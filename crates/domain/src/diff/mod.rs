@@ -1,6 +1,7 @@
 //! A change as files, hunks and numbered lines.
 
 mod apply;
+mod intact;
 mod parse;
 
 use std::fmt::Write;

@@ -5,15 +5,17 @@ use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSe
 use super::{Content, Edit, FileChange, FileDiff, Hunk, Line, Status};
 use crate::text::decode;
 
-/// Bounds the memory that a forged hunk header can ask for.
-const MAX_LINE_NUMBER: usize = 5_000_000;
+/// Over all files. It bounds the memory that forged hunk headers can ask for.
+const MAX_LINES: u64 = 5_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DiffError {
     #[error("not a unified diff: {0}")]
-    Malformed(#[from] diffy::patch_set::PatchSetParseError),
-    #[error("a hunk of {0} lies beyond line {MAX_LINE_NUMBER}")]
-    TooLong(String),
+    Malformed(String),
+    #[error("line {0}: {1}")]
+    Damaged(usize, &'static str),
+    #[error("its hunks lie in files of more than {MAX_LINES} lines in all")]
+    TooLong,
     #[error("the diff is saved as UTF-16; save it as UTF-8, as `git diff --output=FILE` does")]
     Utf16,
     #[error("the diff holds colour codes; make it with `git diff --no-color`")]
@@ -24,7 +26,7 @@ pub fn parse(diff: &[u8]) -> Result<Vec<FileDiff>, DiffError> {
     if diff.starts_with(b"\xff\xfe") || diff.starts_with(b"\xfe\xff") {
         return Err(DiffError::Utf16);
     }
-    if diff.starts_with(b"\x1b[") {
+    if diff.starts_with(b"\x1b[") || diff.windows(3).any(|bytes| bytes == b"\n\x1b[") {
         return Err(DiffError::Coloured);
     }
     let text = decode(diff).replace("\r\n", "\n");
@@ -33,8 +35,22 @@ pub fn parse(diff: &[u8]) -> Result<Vec<FileDiff>, DiffError> {
     }
     let from_git = text.lines().any(|line| line.starts_with("diff --git "));
     let options = if from_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
+    if let Some((line, problem)) = super::intact::first_damage(&text) {
+        return Err(DiffError::Damaged(line, problem));
+    }
     // As bytes, because git may quote a path that is not UTF-8.
-    PatchSet::parse_bytes(text.as_bytes(), options).map(|patch| file_diff(&patch?)).collect()
+    let patches = PatchSet::parse_bytes(text.as_bytes(), options)
+        .map(|patch| patch.map(|patch| file_diff(&patch)));
+    let diffs: Vec<_> = patches
+        .collect::<Result<_, _>>()
+        .map_err(|error| DiffError::Malformed(error.to_string()))?;
+    let reach = |diff: &FileDiff| {
+        diff.hunks.iter().map(|hunk| u64::from(hunk.base_start.max(hunk.head_start))).max()
+    };
+    if diffs.iter().filter_map(reach).sum::<u64>() > MAX_LINES {
+        return Err(DiffError::TooLong);
+    }
+    Ok(diffs)
 }
 
 /// The messages in the output of `git format-patch`.
@@ -44,10 +60,10 @@ pub fn commit_messages(diff: &[u8]) -> Vec<String> {
     mails.filter_map(|mail| Some(mail.split_once("\n---\n")?.0.trim().to_owned())).collect()
 }
 
-fn file_diff(patch: &FilePatch<'_, [u8]>) -> Result<FileDiff, DiffError> {
+fn file_diff(patch: &FilePatch<'_, [u8]>) -> FileDiff {
     let (path, status) = match patch.operation() {
-        FileOperation::Create(path) => (unprefixed(path, "b/"), Status::Added),
-        FileOperation::Delete(path) => (unprefixed(path, "a/"), Status::Deleted),
+        FileOperation::Create(path) => (unprefixed(path), Status::Added),
+        FileOperation::Delete(path) => (unprefixed(path), Status::Deleted),
         FileOperation::Modify { original, modified } => {
             (modified_path(&decode(original), &decode(modified)), Status::Modified)
         }
@@ -55,23 +71,27 @@ fn file_diff(patch: &FilePatch<'_, [u8]>) -> Result<FileDiff, DiffError> {
         // The hunks of a copy are relative to its source, as those of a rename are.
         FileOperation::Copy { from, to } => (decode(to), Status::Renamed { from: decode(from) }),
     };
+    let hunks: Vec<_> =
+        patch.patch().as_text().map_or(&[][..], |text| text.hunks()).iter().map(hunk).collect();
+    let is_pointer =
+        |hunk: &Hunk| hunk.lines.iter().all(|line| line.1.starts_with("Subproject commit "));
     let content = match patch.new_mode().or(patch.old_mode()) {
         Some(FileMode::Symlink) => Content::Symlink,
-        Some(FileMode::Gitlink) => Content::Submodule,
+        _ if matches!(&hunks[..], [only] if is_pointer(only)) => Content::Submodule,
         _ if patch.patch().is_binary() => Content::Binary,
         _ => Content::Text,
     };
-    let hunks = patch.patch().as_text().map_or(&[][..], |text| text.hunks());
-    if hunks.iter().any(|h| h.old_range().start().max(h.new_range().start()) > MAX_LINE_NUMBER) {
-        return Err(DiffError::TooLong(path));
-    }
-    let hunks = hunks.iter().map(hunk).collect();
-    Ok(FileDiff { file: FileChange { path, status, content }, hunks })
+    FileDiff { file: FileChange { path, status, content }, hunks }
 }
 
-fn unprefixed(path: &[u8], prefix: &str) -> String {
+/// With `diff.mnemonicPrefix`, git writes other letters than `a` and `b`.
+fn unprefixed(path: &[u8]) -> String {
     let path = decode(path);
-    path.strip_prefix(prefix).or(path.strip_prefix("./")).unwrap_or(&path).to_owned()
+    ["a/", "b/", "c/", "i/", "w/", "./"]
+        .iter()
+        .find_map(|prefix| path.strip_prefix(prefix))
+        .unwrap_or(&path)
+        .to_owned()
 }
 
 /// Two names that differ in their first directory have a prefix there: `a/` and `b/`, or others.
@@ -85,7 +105,9 @@ fn modified_path(original: &str, modified: &str) -> String {
 
 fn hunk(hunk: &diffy::Hunk<'_, [u8]>) -> Hunk {
     // An empty range is numbered after the line before it.
-    let start = |range: diffy::HunkRange| (range.start() + usize::from(range.is_empty())).max(1);
+    let start = |range: diffy::HunkRange| {
+        range.start().saturating_add(usize::from(range.is_empty())).clamp(1, i32::MAX as usize)
+    };
     let line = |line: &diffy::Line<'_, [u8]>| {
         let (edit, text) = match line {
             diffy::Line::Context(text) => (Edit::Kept, text),
@@ -146,6 +168,18 @@ mod tests {
         assert!(error(b"hello\n").starts_with("not a unified diff"));
         assert!(error(b"\xff\xfed\0i\0").contains("UTF-16"));
         assert!(error(b"\x1b[1mdiff --git").contains("--no-color"));
-        assert!(error(PATCH.replace("+4,2", "+4000000000,2").as_bytes()).contains("beyond line"));
+        assert!(error(PATCH.replace("+4,2", "+4000000000,2").as_bytes()).contains("lines in all"));
+        assert!(
+            error(PATCH.replace("+too\n", "+too\n+more\n").as_bytes())
+                .starts_with("line 4: this hunk has more")
+        );
+        assert!(
+            error(PATCH.replace("-two\n", "").as_bytes()).starts_with("line 4: this hunk does not")
+        );
+        assert!(
+            error(PATCH.replace("@@ -", "@@\u{a0}-").as_bytes())
+                .starts_with("line 4: expected a hunk")
+        );
+        assert!(error(b"diff --cc a.txt\n").contains("merge"));
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::markdown::prose;
 use super::{by_file, summary};
 use crate::anchor::Span;
 use crate::finding::{Finding, Severity};
@@ -49,9 +50,12 @@ impl Check {
 
     pub fn under_way(outline: &Outline) -> Self {
         let title = format!("Reviewing {}", count(outline.files, "file"));
+        let mut passes = outline.chunks.concat();
+        passes.sort();
+        passes.dedup();
         let summary = format!(
-            "Lenses: {}. A second pass then tries to refute whatever they find.",
-            outline.lenses.join(", ")
+            "Looking at: {}. A second pass then tries to refute whatever is found.",
+            passes.join(", ")
         );
         Self::plain(None, &title, &summary)
     }
@@ -61,6 +65,12 @@ impl Check {
         Self::plain(Some(Conclusion::Cancelled), "Superseded", summary)
     }
 
+    /// The last resort, when the result itself could not be published.
+    pub fn unpublished(reason: &str, settings: &Settings) -> Self {
+        let summary = format!("The review could not be published. {}", prose(reason));
+        Self::plain(Some(incomplete(settings)), "Review incomplete", &summary)
+    }
+
     pub fn merge_queue() -> Self {
         let summary = "Changes are reviewed on their pull requests, not in the merge queue.";
         Self::plain(Some(Conclusion::Skipped), "Not reviewed", summary)
@@ -68,10 +78,10 @@ impl Check {
 
     /// `uncommented` are the findings that no comment shows.
     pub fn result(report: &Report, settings: &Settings, uncommented: &[Finding]) -> Self {
-        let conclusion = match (report.status, settings.on_incomplete) {
-            (Status::Incomplete, OnIncomplete::Failure) => Conclusion::Failure,
-            (Status::Complete, _) if report.findings.is_empty() => Conclusion::Success,
-            _ => Conclusion::Neutral,
+        let conclusion = match report.status {
+            Status::Incomplete => incomplete(settings),
+            Status::Complete if report.findings.is_empty() => Conclusion::Success,
+            Status::Complete => Conclusion::Neutral,
         };
         let annotations = match settings.delivery {
             Delivery::Comments => uncommented.iter().map(annotation).collect(),
@@ -79,6 +89,13 @@ impl Check {
         };
         let (title, summary) = (report.headline(), summary::overview(report));
         Self { conclusion: Some(conclusion), title, summary, annotations }
+    }
+}
+
+fn incomplete(settings: &Settings) -> Conclusion {
+    match settings.on_incomplete {
+        OnIncomplete::Neutral => Conclusion::Neutral,
+        OnIncomplete::Failure => Conclusion::Failure,
     }
 }
 

@@ -16,6 +16,9 @@ const REPOSITORY_KEYS: &[(&str, &[Lock])] = &[
     ("thinking", &[Lock::Thinking]),
     ("passes", &[Lock::Model, Lock::Thinking]),
     ("lenses", &[Lock::Lenses]),
+    ("scope", &[Lock::Scope, Lock::Lenses]),
+    ("disabled_rules", &[Lock::DisabledRules]),
+    ("packs", &[Lock::Packs]),
     ("include", &[Lock::Include]),
     ("exclude", &[Lock::Exclude]),
     ("delivery", &[Lock::Delivery]),
@@ -120,6 +123,10 @@ impl Layer {
             };
             return Err(self.error_at(&[key], format!("`{key}` {problem}")));
         }
+        // Serde would also read the limits from a list, past the comparison below.
+        if self.table.get("limits").is_some_and(|limits| !limits.is_table()) {
+            return Err(self.error_at(&["limits"], "`limits` must be a table"));
+        }
         let ceilings: BTreeMap<String, i64> = Value::try_from(operator.limits)
             .ok()
             .and_then(|limits| limits.try_into().ok())
@@ -220,6 +227,7 @@ mod tests {
                 "\n[providers.openai]\nurl = 'http://x'",
                 "line 2: `providers` can only be set by the operator",
             ),
+            ("limits = [9, 9, 9, 9, 9, 9, 9]", "line 1: `limits` must be a table"),
             ("never_send = []", "line 1: `never_send` can only be set by the operator"),
             ("[limits]\nmax_turns = 6", "line 2: `limits.max_turns` cannot be raised above 5"),
             ("passes.tests.model = 'openai/x'", "line 1: `passes` is locked by the operator"),

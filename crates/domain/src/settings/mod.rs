@@ -6,6 +6,7 @@
 mod layers;
 mod model;
 mod operator;
+mod packs;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
@@ -17,6 +18,9 @@ use serde::{Deserialize, Serialize};
 pub use layers::{Layer, SettingsError, resolve};
 pub use model::{Api, ModelName, PassModel, PassSettings, Provider, ProviderSettings, Thinking};
 pub use operator::{GitHubSettings, HttpUrl, ServiceSettings};
+pub use packs::{
+    JobSettings, PackSettings, PrismaSettings, RouteSettings, Scope, SqlSettings, names_rule,
+};
 
 use crate::glob::Pattern;
 use crate::usage::Price;
@@ -33,10 +37,14 @@ pub struct Settings {
     pub fallback_model: Option<ModelName>,
     /// How hard the model thinks. The provider's default, when absent.
     pub thinking: Option<Thinking>,
-    /// Other choices for single passes: a lens by its name, `refute` or `merge`.
+    /// Other choices for single passes: a lens or a pack by its name, `refute` or `merge`.
     pub passes: BTreeMap<String, PassSettings>,
     /// The lenses to run. All of them, when absent.
     pub lenses: Option<Vec<String>>,
+    /// Whether the lenses run beside the packs.
+    pub scope: Scope,
+    /// Rules that are never reported: ids such as `sql/missing-if-not-exists`, or `job/*`.
+    pub disabled_rules: Vec<String>,
     /// Review only these paths. Everything, when empty.
     pub include: Vec<Pattern>,
     /// Do not review these paths.
@@ -49,6 +57,8 @@ pub struct Settings {
     pub on_incomplete: OnIncomplete,
     /// Tables on which a blocking migration has high severity.
     pub large_tables: Vec<String>,
+    /// The paths, helpers and tables that the packs go by.
+    pub packs: PackSettings,
     /// A repository can lower these, but not raise them.
     pub limits: Limits,
 
@@ -78,12 +88,15 @@ impl Default for Settings {
             thinking: None,
             passes: BTreeMap::new(),
             lenses: None,
+            scope: Scope::All,
+            disabled_rules: Vec::new(),
             include: Vec::new(),
             exclude: Vec::new(),
             delivery: Delivery::Comments,
             max_comments: 5,
             on_incomplete: OnIncomplete::Neutral,
             large_tables: Vec::new(),
+            packs: PackSettings::default(),
             limits: Limits::default(),
             model_url: None,
             providers: BTreeMap::new(),
@@ -141,6 +154,9 @@ pub enum Lock {
     Thinking,
     /// Also stops repositories from adding lenses.
     Lenses,
+    Scope,
+    DisabledRules,
+    Packs,
     Include,
     Exclude,
     Delivery,
@@ -165,6 +181,8 @@ pub struct Limits {
     pub chunk_bytes: NonZeroU64,
     /// Chunks reviewed in one change, riskiest first.
     pub max_chunks: NonZeroU64,
+    /// Files about which the packs ask a model, in one change.
+    pub max_pack_files: NonZeroU64,
     /// Model calls in one pass, repairs aside.
     pub max_turns: NonZeroU64,
     /// Output tokens of one call, thinking included.
@@ -182,6 +200,7 @@ impl Default for Limits {
             max_diff_bytes: limit(20_000_000),
             chunk_bytes: limit(64_000),
             max_chunks: limit(24),
+            max_pack_files: limit(100),
             max_turns: limit(12),
             max_output_tokens: limit(16_000),
             max_run_tokens: limit(20_000_000),

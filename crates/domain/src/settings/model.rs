@@ -102,11 +102,11 @@ impl fmt::Display for ModelName {
     }
 }
 
-/// `off`, `low`, `medium`, `high`, `xhigh` or `max`; or a number of tokens, as a string, for
-/// Anthropic models that take a budget.
+/// `off`, `low`, `medium`, `high`, `xhigh` or `max`; or a number of tokens, for Anthropic
+/// models that take a budget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String", into = "String")]
-#[schemars(with = "String")]
+#[serde(try_from = "WordOrNumber", into = "String")]
+#[schemars(with = "WordOrNumber")]
 pub enum Thinking {
     Off,
     Low,
@@ -151,24 +151,43 @@ impl fmt::Display for Thinking {
     }
 }
 
-macro_rules! stored_as_text {
-    ($($name:ty),*) => {$(
-        impl TryFrom<String> for $name {
-            type Error = String;
-
-            fn try_from(text: String) -> Result<Self, String> {
-                text.parse()
-            }
-        }
-
-        impl From<$name> for String {
-            fn from(value: $name) -> Self {
-                value.to_string()
-            }
-        }
-    )*};
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a level or a number of tokens")]
+enum WordOrNumber {
+    Word(String),
+    Number(u64),
 }
-stored_as_text!(ModelName, Thinking);
+
+impl TryFrom<WordOrNumber> for Thinking {
+    type Error = String;
+
+    fn try_from(value: WordOrNumber) -> Result<Self, String> {
+        match value {
+            WordOrNumber::Word(word) => word.parse(),
+            WordOrNumber::Number(tokens) => tokens.to_string().parse(),
+        }
+    }
+}
+
+impl From<Thinking> for String {
+    fn from(thinking: Thinking) -> Self {
+        thinking.to_string()
+    }
+}
+
+impl TryFrom<String> for ModelName {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<ModelName> for String {
+    fn from(model: ModelName) -> Self {
+        model.to_string()
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

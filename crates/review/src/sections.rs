@@ -1,0 +1,99 @@
+//! Reads the little structure that a lens or a pack has: the lists below its headings.
+
+/// The list items below the heading that starts with `title`, each with its line's index.
+fn items<'a>(markdown: &'a str, title: &str) -> Vec<(usize, &'a str)> {
+    let lines: Vec<&str> = markdown.lines().collect();
+    let is_underline =
+        |line: &&str, mark: char| !line.is_empty() && line.trim_end().chars().all(|c| c == mark);
+    let mut section_level = None;
+    let mut in_code = false;
+    let mut found = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        in_code ^= line.trim_start().starts_with("```");
+        let next = lines.get(index + 1).filter(|_| !line.trim().is_empty() && item(line).is_none());
+        let underlined = ['=', '-']
+            .into_iter()
+            .position(|mark| next.is_some_and(|next| is_underline(next, mark)))
+            .map(|level| level + 1);
+        let level = Some(line.len() - line.trim_start_matches('#').len())
+            .filter(|&hashes| hashes > 0)
+            .or(underlined);
+        match level {
+            _ if in_code => {}
+            Some(level)
+                if line.trim_start_matches(['#', ' ']).to_lowercase().starts_with(title) =>
+            {
+                section_level = Some(level)
+            }
+            Some(level) => section_level = section_level.filter(|&section| level > section),
+            None => found
+                .extend(item(line).filter(|_| section_level.is_some()).map(|text| (index, text))),
+        }
+    }
+    found
+}
+
+/// An item of the outermost list, without its bullet or number.
+fn item(line: &str) -> Option<&str> {
+    let (marker, text) = line.split_once([' ', '\t'])?;
+    let is_number =
+        marker.strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u32>().is_ok());
+    (is_number || matches!(marker, "-" | "*" | "+")).then_some(text.trim())
+}
+
+pub fn is_id(word: &str) -> bool {
+    (1..=40).contains(&word.len())
+        && word
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+}
+
+/// Each item below "Rules" starts with an id.
+pub fn rules(markdown: &str) -> Vec<(usize, String)> {
+    let id = |(index, text): (usize, &str)| {
+        let word = text
+            .split([' ', ':'])
+            .next()?
+            .trim_matches(['`', '*'])
+            .rsplit('/')
+            .next()?
+            .to_lowercase();
+        is_id(&word).then_some((index, word))
+    };
+    items(markdown, "rule").into_iter().filter_map(id).collect()
+}
+
+/// Each item below "Paths" is a glob.
+pub fn paths(markdown: &str) -> Vec<&str> {
+    items(markdown, "path")
+        .into_iter()
+        .map(|(_, text)| {
+            text.strip_prefix('`').and_then(|code| code.split('`').next()).unwrap_or(text)
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_are_found_however_the_markdown_is_written() {
+        let spellings = [
+            "- no\n## Rules\n- `a-b`: x\n  - nested\n- c: y\n## Examples\n- no",
+            "Rule ids\n---\n1. **A-B** x\n### More\n2) `pack/c`",
+            "# Rules:\n* a-b\n```sh\n# comment\n- no\n```\n+ c",
+        ];
+        for markdown in spellings {
+            assert_eq!(
+                Vec::from_iter(rules(markdown).into_iter().map(|(_, id)| id)),
+                ["a-b", "c"],
+                "{markdown}"
+            );
+        }
+        assert_eq!(
+            paths("## Paths\n- `infra/**/*.tf`, all of them\n- *.hcl"),
+            ["infra/**/*.tf", "*.hcl"]
+        );
+    }
+}
