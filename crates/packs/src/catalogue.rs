@@ -30,7 +30,7 @@ const SQL_PATHS: &[&str] = &[
 const ROUTE_PATHS: &[&str] = &["**/app/**/route.{ts,tsx,js,jsx}", "**/pages/api/**/*.{ts,js}"];
 const JOB_PATHS: &[&str] = &[
     "**/{jobs,cron,crons,queues,workers,inngest,trigger}/**/*.{ts,mts,js,mjs}",
-    "*.{job,cron}.{ts,js}",
+    "*.{job,cron,worker,processor}.{ts,js}",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,6 +4,7 @@
 //! a rule stays silent.
 
 mod catalogue;
+mod grammar_gaps;
 mod introduced;
 mod job;
 mod prisma;

@@ -3,7 +3,7 @@
 use reticent_domain::text::line_at;
 use tree_sitter::{Language, Node, Parser, Tree};
 
-use crate::Unparsable;
+use crate::{Unparsable, grammar_gaps};
 
 pub const SCRIPT_ENDINGS: &[&str] = &[".ts", ".tsx", ".js", ".jsx", ".mts", ".mjs", ".cts", ".cjs"];
 pub const OTHER_ENDINGS: &[&str] = &[".py", ".go", ".rs", ".java", ".cs"];
@@ -31,7 +31,11 @@ fn language(path: &str) -> Option<Language> {
 pub fn parse_loosely(path: &str, text: &str) -> Option<Tree> {
     let mut parser = Parser::new();
     parser.set_language(&language(path)?).ok()?;
-    parser.parse(text, None)
+    match path {
+        _ if is_script(path) => parser.parse(grammar_gaps::typescript(text), None),
+        _ if path.ends_with(".prisma") => parser.parse(grammar_gaps::prisma(text), None),
+        _ => parser.parse(text, None),
+    }
 }
 
 pub fn parse(path: &str, text: &str) -> Result<Tree, Unparsable> {

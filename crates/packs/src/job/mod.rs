@@ -10,8 +10,10 @@ use crate::script::{Modules, Script};
 
 pub fn faults(script: &Script, modules: &Modules<'_>) -> Result<Vec<Fault>> {
     let mut faults = Vec::new();
-    // A job board's browser code also lives in a folder called `jobs`.
-    if script.root().named_child(0).is_some_and(|first| script.code(first).contains("use client")) {
+    // A job board's pages and actions also live in a folder called `jobs`.
+    if script.root().named_child(0).is_some_and(|first| {
+        ["use client", "use server"].iter().any(|directive| script.code(first).contains(directive))
+    }) {
         return Ok(faults);
     }
     for call in script.calls(script.root()) {

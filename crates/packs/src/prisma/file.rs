@@ -48,7 +48,6 @@ pub struct Key {
 
 impl File {
     pub(crate) fn parse(path: &str, text: &str) -> Result<Self, Unparsable> {
-        let text = &for_the_grammar(text);
         let tree = syntax::parse(path, text)?;
         let mut file = Self { path: path.to_owned(), provider: None, models: Vec::new() };
         for declaration in tree.root_node().parts() {
@@ -77,18 +76,6 @@ impl Model {
     pub fn field_of(&self, column: &str) -> Option<&Field> {
         self.fields.iter().find(|field| field.column == column && !field.is_ignored)
     }
-}
-
-/// The grammar knows no decimal point, and lets an empty comment swallow the next line. Both are
-/// rewritten here without moving a byte.
-fn for_the_grammar(text: &str) -> String {
-    let mut bytes = text.replace("//\r\n", "  \r\n").replace("//\n", "  \n").into_bytes();
-    for index in 2..bytes.len() {
-        if let [b'0'..=b'9', b'.', b'0'..=b'9'] = bytes[index - 2..=index] {
-            bytes[index - 1] = b'0';
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 fn word(node: Node<'_>, text: &str) -> String {

@@ -2,13 +2,12 @@
 
 use anyhow::Result;
 use reticent_domain::finding::Severity;
-use reticent_domain::settings::RouteSettings;
 use reticent_domain::text::line_at;
 
 use super::handler::Handler;
 use super::{is_admin, middleware};
 use crate::introduced::Fault;
-use crate::script::{Call, Modules, Script, data};
+use crate::script::{Call, Modules, Script, data, import_of};
 use crate::syntax::Walk;
 
 const MISSING: &str = "route/missing-auth";
@@ -29,6 +28,14 @@ pub fn missing(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Fa
     else {
         return Ok(None);
     };
+    // A webhook's signature and a cron secret say who is calling, too.
+    let proves_the_sender = |function| {
+        script.calls(function).any(|call| call.checks_a_signature())
+            || script.mentions(function, "cron_secret")
+    };
+    if handler.functions().into_iter().any(proves_the_sender) {
+        return Ok(None);
+    }
     let search =
         Search { modules, helpers: [&settings.auth_helpers[..], &settings.admin_helpers].concat() };
     for wrapper in &handler.wrappers {
@@ -81,7 +88,10 @@ impl Search<'_> {
         call: &Call<'_>,
         depth: usize,
     ) -> Result<Option<bool>> {
-        if call.is_any(&self.helpers) {
+        let imported_as = call.bare_name().and_then(|name| import_of(script, name));
+        if call.is_any(&self.helpers)
+            || imported_as.is_some_and(|(_, name)| self.helpers.iter().any(|helper| helper == name))
+        {
             return Ok(Some(true));
         }
         let ([name], 1..) = (&call.names[..], depth) else { return Ok(None) };
@@ -96,48 +106,41 @@ impl Search<'_> {
     }
 }
 
-pub fn admin_first(handler: &Handler<'_>, settings: &RouteSettings) -> Option<Fault> {
-    let (script, helpers) = (handler.script, &settings.admin_helpers);
-    if helpers.is_empty()
-        || !is_admin(&script.path)
-        || handler.wrappers.iter().any(|wrapper| wrapper.is_any(helpers))
+pub fn admin_first(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
+    let (script, helpers) = (handler.script, &modules.settings().packs.route.admin_helpers);
+    if helpers.is_empty() || !is_admin(&script.path) || !modules.settings().is_enabled(ADMIN_FIRST)
     {
-        return None;
+        return Ok(None);
     }
-    let mut first = handler.function.field("body")?;
-    while matches!(first.kind(), "statement_block" | "try_statement") {
-        first = *first.parts().first()?;
+    let search = Search { modules, helpers: helpers.clone() };
+    for wrapper in &handler.wrappers {
+        if search.leads_to_a_helper(script, wrapper, MAX_DEPTH)? == Some(true) {
+            return Ok(None);
+        }
     }
+    let mut first = handler.function.field("body");
+    while let Some(block) =
+        first.filter(|node| matches!(node.kind(), "statement_block" | "try_statement"))
+    {
+        first = block.parts().first().copied();
+    }
+    let Some(first) = first else { return Ok(None) };
     // In `if (preview) await requireAdmin()`, it only runs sometimes.
-    if script.calls(first.field("condition").unwrap_or(first)).any(|call| call.is_any(helpers)) {
-        return None;
+    if search.any_call(script, first.field("condition").unwrap_or(first), MAX_DEPTH)? {
+        return Ok(None);
     }
-    let (severity, consequence) =
-        match script.calls(handler.function).find(|call| call.is_any(helpers)) {
-            Some(late) => (
-                Severity::Medium,
-                format!(
-                    "The check only comes on line {}, so all before it runs for any caller.",
-                    line_at(&script.text, late.node.start_byte())
-                ),
-            ),
-            None => (Severity::High, "It is not called in this handler at all.".into()),
-        };
-    Some(
-        Fault::new(
-            ADMIN_FIRST,
-            severity,
-            handler.range.clone(),
-            format!("{} {severity}", handler.name),
-        )
-        .saying(
-            format!("`{}` does not start with the admin check", handler.name),
-            format!(
-                "A handler under `api/admin` must call {} in its first statement. {consequence}",
-                either(helpers)
-            ),
+    let (severity, consequence) = if search.any_call(script, handler.function, MAX_DEPTH)? {
+        (Severity::Medium, "The check only comes later, so all before it runs for any caller.")
+    } else {
+        (Severity::High, "Nothing in this handler or around it does.")
+    };
+    Ok(Some(Fault::new(ADMIN_FIRST, severity, handler.range.clone(), handler.name).saying(
+        format!("`{}` does not start with the admin check", handler.name),
+        format!(
+            "A handler under `api/admin` must call {} in its first statement. {consequence}",
+            either(helpers)
         ),
-    )
+    )))
 }
 
 #[cfg(test)]
@@ -178,6 +181,8 @@ mod tests {
         }
         let fine = [
             get(&format!("await requireUser(req); {READ}")),
+            get(&format!("stripe.webhooks.constructEvent(a, b, c); {READ}")),
+            get(&format!("if (req.key !== process.env.CRON_SECRET) return; {READ}")),
             get("return prisma.article.findMany();"),
             get("return stripe.invoices.update(id);"),
             format!("export const GET = withLog(withUser(() => {{ {READ} }}));"),
@@ -236,6 +241,12 @@ mod tests {
             assert_eq!(severities(&get(body)), [], "{body}");
         }
         assert_eq!(severities("export const GET = requireAdmin(async () => list());"), []);
+        assert_eq!(
+            severities(&get("await guard(); } function guard() { return requireAdmin();")),
+            []
+        );
+        let only_auth = format!("disabled_rules = ['{ADMIN_FIRST}']\n{SETTINGS}");
+        assert_eq!(route("admin", &get(READ)).with_settings(&only_auth).lines(MISSING), [2]);
         assert_eq!(route("administrivia", &get("list();")).lines(ADMIN_FIRST), [0; 0]);
     }
 }

@@ -43,10 +43,6 @@ pub fn fault(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Faul
     let script = handler.script;
     let validators = &modules.settings().packs.route.validators;
     // A wrapper may have validated it, and a signed body comes from a sender that we trust.
-    let is_signature_check = |call: &Call<'_>| {
-        call.name().to_lowercase().contains("signature")
-            || call.name().starts_with("constructEvent")
-    };
     let takes_a_schema = |wrapper: &Call<'_>| {
         wrapper.arguments.iter().any(|argument| {
             !is_function(*argument)
@@ -55,8 +51,8 @@ pub fn fault(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Faul
         })
     };
     if handler.wrappers.iter().any(|wrapper| {
-        is_check(wrapper, validators) || is_signature_check(wrapper) || takes_a_schema(wrapper)
-    }) || script.calls(handler.function).any(|call| is_signature_check(&call))
+        is_check(wrapper, validators) || wrapper.checks_a_signature() || takes_a_schema(wrapper)
+    }) || script.calls(handler.function).any(|call| call.checks_a_signature())
     {
         return Ok(None);
     }
@@ -91,7 +87,12 @@ fn is_check(call: &Call<'_>, validators: &[String]) -> bool {
     let is_predicate =
         name.strip_prefix("is").is_some_and(|rest| rest.starts_with(char::is_uppercase));
     let sounds_like_one = CHECKING_WORDS.iter().any(|word| {
-        name.to_lowercase().replace("checkout", "").replace("revalidate", "").contains(word)
+        name.to_lowercase()
+            .replace("checkout", "")
+            .replace("checkin", "")
+            .replace("revalidate", "")
+            .replace("invalidate", "")
+            .contains(word)
     });
     call.is_any(validators)
         || is_predicate
@@ -164,13 +165,9 @@ impl<'t> Flow<'t, '_> {
                 | [request, "req" | "request" | "clone", "json" | "formData"] => {
                     self.requests.contains(&request)
                 }
-                ["JSON", "parse"] => call
-                    .arguments
-                    .first()
-                    .and_then(|text| self.script.call(inner(*text)))
-                    .is_some_and(|text| {
-                        text.name() == "text" && self.requests.contains(&text.names[0])
-                    }),
+                ["JSON", "parse"] => {
+                    call.arguments.first().is_some_and(|text| self.is_body_text(inner(*text)))
+                }
                 _ => false,
             }),
             "member_expression" => {
@@ -214,6 +211,25 @@ impl<'t> Flow<'t, '_> {
             .unwrap_or_default()
     }
 
+    /// `req.text()`, or a variable that holds it.
+    fn is_body_text(&self, node: Node<'t>) -> bool {
+        let declares_it = |declarator: &Node<'t>| {
+            declarator.kind() == "variable_declarator"
+                && declarator
+                    .field("name")
+                    .is_some_and(|name| self.script.code(name) == self.script.code(node))
+        };
+        let value = self
+            .handler
+            .below()
+            .find(declares_it)
+            .and_then(|declarator| declarator.field("value"))
+            .map_or(node, inner);
+        self.script.call(value).is_some_and(
+            |call| matches!(call.names[..], [request, "text"] if self.requests.contains(&request)),
+        )
+    }
+
     /// Climbs from a value to the first thing that is done with it.
     fn use_of(&self, value: Node<'t>) -> Result<Use<'t>> {
         let mut child = value;
@@ -255,7 +271,16 @@ impl<'t> Flow<'t, '_> {
                     // A method of the value itself, such as `trim`, gives more of the same.
                     let is_harmless = is("function")
                         || call.names.first().is_none_or(|first| HARMLESS.contains(first))
-                        || call.name() == "push";
+                        || call.name() == "push"
+                        || call.names.iter().any(|name| matches!(*name, "log" | "logger"));
+                    // As in `.then(schema.parse)` and `.map((item) => schema.parse(item))`.
+                    if is("function")
+                        && call.arguments.iter().any(|callback| {
+                            CHECKING_WORDS.iter().any(|word| self.script.mentions(*callback, word))
+                        })
+                    {
+                        return Ok(Use::Checked);
+                    }
                     if !call.names.is_empty()
                         && is_check(&call, &self.modules.settings().packs.route.validators)
                         || (!is_harmless && self.checks_inside(&call)?)
@@ -266,6 +291,13 @@ impl<'t> Flow<'t, '_> {
                     } else if is("arguments") && call.name() == "json" {
                         return Ok(Use::Other);
                     }
+                }
+                "new_expression"
+                    if node
+                        .field("constructor")
+                        .is_some_and(|class| self.script.code(class).ends_with("Request")) =>
+                {
+                    return Ok(Use::Other);
                 }
                 "subscript_expression" if is("index") => return Ok(Use::Other),
                 kind if kind.ends_with("statement")
@@ -325,6 +357,7 @@ mod tests {
             "const body = (await req.json()) as User;\nawait db.user.create({ data: body });",
             "const { name }: User = await req.json();\nconst data = { name: name.trim() };\nawait save(data);",
             "await save(await req.json());",
+            "const raw = await req.text(); await invalidateCache(JSON.parse(raw).id);",
             "let body;\ntry { body = JSON.parse(await req.text()); } catch { return; }\nawait fetch(`${API}/${body.id}`);",
             "const body = await req.json();\nawait save(body);\nschema.parse(body);",
             "const { id, role } = await req.json();\nif (typeof id !== 'string') return;\nawait save(id, role);",
@@ -346,6 +379,9 @@ mod tests {
             "const body = await req.json();\nconsole.log(body);\nreturn Response.json(body);",
             "const answer = await fetch(URL);\nawait save(await answer.json());",
             "const { id } = await req.json();\nawait Promise.all(ids.map((id) => save(id)));",
+            "await save(await req.json().then(schema.parse));",
+            "const body = await req.json();\nreq.log.info(body);\nawait save(body.map((item) => schema.parse(item)));",
+            "await forward(new Request(url, { body: JSON.stringify(await req.json()) }));",
             "await verifySignature(req);\nawait save(await req.json());",
         ];
         for body in bodies {

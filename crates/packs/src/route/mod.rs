@@ -17,7 +17,7 @@ pub fn faults(script: &Script, modules: &Modules<'_>) -> Result<Vec<Fault>> {
     for handler in handler::handlers(script) {
         faults.extend(body::fault(&handler, modules)?);
         // A handler that lacks the admin check would otherwise be told twice.
-        match auth::admin_first(&handler, settings) {
+        match auth::admin_first(&handler, modules)? {
             Some(fault) => faults.push(fault),
             None => faults.extend(auth::missing(&handler, modules)?),
         }

@@ -32,7 +32,7 @@ pub fn fault(handler: &Handler<'_>, settings: &RouteSettings) -> Option<Fault> {
     let mut writes = Vec::new();
     collect_bare_writes(script, handler.function, &mut Vec::new(), &mut writes);
     let write = writes.iter().find(|write| write.is_among(&settings.transactional_tables))?;
-    let (severity, consequence) = match writes.iter().find(|other| other.call.node != write.call.node) {
+    let (severity, consequence) = match writes.iter().find(|other| may_both_run(write.call.node, other.call.node)) {
         Some(other) => (Severity::Medium, format!("If it or the write to `{}` fails, the other stays.", other.table)),
         None => (Severity::Low, "It cannot be undone if a later step fails, and what was read before it may have changed.".into()),
     };
@@ -46,8 +46,14 @@ pub fn fault(handler: &Handler<'_>, settings: &RouteSettings) -> Option<Fault> {
     ))
 }
 
+fn may_both_run(first: Node<'_>, other: Node<'_>) -> bool {
+    let alternatives = other.above().filter(|above| above.kind() == "else_clause");
+    let mut excluded = alternatives.filter_map(|branch| branch.parent()?.field("consequence"));
+    first != other && !excluded.any(|branch| branch.byte_range().contains(&first.start_byte()))
+}
+
 fn opens_one(name: &str) -> bool {
-    name.to_lowercase().ends_with("transaction") || name == "begin"
+    name.to_lowercase().ends_with("transaction") || matches!(name, "begin" | "batch")
 }
 
 fn is_inside_one(script: &Script, node: Node<'_>) -> bool {
@@ -101,7 +107,10 @@ mod tests {
 
     #[test]
     fn a_bare_write_to_a_named_table_is_reported_and_more_loudly_beside_another() {
-        assert_eq!(severities("await prisma.user.update(a);"), [Severity::Low]);
+        assert_eq!(
+            severities("if (a) await prisma.user.update(a); else await prisma.user.create(a);"),
+            [Severity::Low]
+        );
         assert_eq!(
             severities("await db.insert(logs).values(a); await db.update(subscriptions).set(b);"),
             [Severity::Medium]
@@ -117,6 +126,7 @@ mod tests {
         let bodies = [
             "await prisma.$transaction(async (t) => { await prisma.user.update(a); await save(t); }); } function save(db) { db.user.delete(a);",
             "const first = prisma.user.update(a); await prisma.$transaction([first, prisma.subscription.create(b)]);",
+            "await db.batch([db.update(users).set(a), db.insert(logs).values(b)]);",
             "await pool.query('BEGIN'); await pool.query('UPDATE users SET a = 1');",
             "await prisma.user.findMany(); await prisma.post.create(a); await stripe.subscriptions.update(id);",
         ];

@@ -83,7 +83,7 @@ pub fn accesses<'t>(script: &'t Script, within: Node<'t>) -> Vec<Access<'t>> {
             [.., client, method] if is_client(client) && BUILDER_WRITES.contains(&method) => {
                 tables.extend(named_table.map(|table| (table.into(), true)))
             }
-            [.., "from" | "selectFrom"] if has_client => {
+            [.., "from" | "selectFrom" | "innerJoin" | "leftJoin"] if has_client => {
                 let chained = call
                     .node
                     .parent()

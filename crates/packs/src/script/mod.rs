@@ -78,6 +78,11 @@ impl<'t> Call<'t> {
         (self.node.field("function").map(inner)?.kind() == "identifier").then(|| self.name())
     }
 
+    pub fn checks_a_signature(&self) -> bool {
+        self.name().to_lowercase().contains("signature")
+            || self.name().starts_with("constructEvent")
+    }
+
     /// Whether one of these names, such as `requireUser` or `auth.protect`, ends its path.
     pub fn is_any(&self, names: &[impl AsRef<str>]) -> bool {
         names.iter().any(|name| {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use reticent_domain::finding::Severity;
 
 use super::migration::Step;
+use super::query::words;
 use super::{Changed, uses};
 use crate::Context;
 use crate::introduced::Fault;
@@ -36,6 +37,16 @@ fn provides(step: &Step, (wanted_table, wanted_column): Name<'_>) -> bool {
     }
 }
 
+/// Code that names a table without its schema means the one in `public`.
+fn is_in_another_schema(statement: &str, table: &str) -> bool {
+    let words = words(statement);
+    words.windows(3).any(|three| {
+        three[1] == "."
+            && three[2].trim_matches('"') == table
+            && three[0].trim_matches('"') != "public"
+    })
+}
+
 /// Only the new steps of `file` are looked at, since each costs a search of the repository.
 pub fn faults(file: &Changed<'_>, all: &[Changed<'_>], context: Context<'_>) -> Result<Vec<Fault>> {
     let mut faults = Vec::new();
@@ -57,7 +68,13 @@ pub fn faults(file: &Changed<'_>, all: &[Changed<'_>], context: Context<'_>) -> 
                 .skip_while(|other| !std::ptr::eq(*other, step))
                 .skip(1)
                 .any(|later| provides(later, name));
-            if !comes_back && let Some(evidence) = uses::find(table, column, context)? {
+            let is_scratch = every_step()
+                .any(|other| matches!(other, Step::CreateTable { table: new, .. } if new == table));
+            if !comes_back
+                && !is_scratch
+                && !is_in_another_schema(&file.source.head[statement.range.clone()], table)
+                && let Some(evidence) = uses::find(table, column, context)?
+            {
                 let name =
                     column.map_or(format!("`{table}`"), |column| format!("`{table}.{column}`"));
                 sentences.push(format!("{name} is gone after this migration, but {evidence}."));
@@ -133,6 +150,7 @@ mod tests {
             ("a.ts", "q('WITH users AS (SELECT 1) SELECT users.nick_name FROM users')"),
             ("a.ts", "function viaClickhouse() { q('SELECT nick_name FROM users') }"),
             ("a.ts", "alert('Select the nick_name that you want from users of this list')"),
+            ("a.ts", "import 'clickhouse'; function seed() { q('SELECT nick_name FROM users') }"),
             ("a.test.ts", "q('SELECT nick_name FROM users')"),
             ("db/migrations/1.sql", "UPDATE users SET nick_name = '';"),
         ];
@@ -152,6 +170,8 @@ mod tests {
             assert!(message(code(), migration).is_some(), "{migration}");
         }
         for migration in [
+            "DROP TABLE legacy.users;",
+            "CREATE TEMP TABLE users (a int);\nDROP TABLE users;",
             "ALTER TABLE users DROP nick_name, ADD nick_name text;",
             "ALTER TABLE users RENAME TO people;\nCREATE VIEW users AS TABLE people;",
         ] {

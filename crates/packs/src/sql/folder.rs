@@ -57,10 +57,10 @@ pub fn is_for_postgres(path: &str) -> bool {
         .strip_prefix('u')
         .and_then(|rest| rest.split_once("__"))
         .is_some_and(|(version, _)| version.starts_with(|c: char| c.is_ascii_digit()));
-    let is_down = directory
-        .split('/')
-        .chain(stem.rsplit(['.', '-', '_']).take(1))
-        .any(|word| WAYS_DOWN.contains(&word));
+    // `004_down` and `004_a.down` go down, but `004_scale_down` goes up.
+    let label =
+        stem.rsplit('.').next().unwrap_or(stem).trim_start_matches(|c: char| !c.is_alphabetic());
+    let is_down = directory.split('/').chain([label]).any(|word| WAYS_DOWN.contains(&word));
     !is_down && !is_flyway_undo && !labels.any(|label| OTHER_DATABASES.contains(&label))
 }
 
@@ -124,15 +124,16 @@ impl Folder {
     }
 }
 
-/// What Prisma or Drizzle says that the folder is for.
+/// What Prisma, Drizzle or Wrangler says that the folder is for.
 fn declared_database(root: &str, context: Context<'_>) -> Result<Option<String>> {
     let parent = ancestors(root.trim_end_matches('/')).last().unwrap_or_default();
     let paths = [
         format!("{root}migration_lock.toml"),
         format!("{root}meta/_journal.json"),
         format!("{parent}schema.prisma"),
+        format!("{parent}wrangler.toml"),
     ];
-    let [lock, journal, schema] = &context.tree.read(Side::Head, &paths)?[..] else {
+    let [lock, journal, schema, wrangler] = &context.tree.read(Side::Head, &paths)?[..] else {
         return Ok(None);
     };
     let from_lock =
@@ -146,6 +147,7 @@ fn declared_database(root: &str, context: Context<'_>) -> Result<Option<String>>
     };
     Ok(from_lock()
         .or_else(from_journal)
+        .or(wrangler.as_ref().filter(|text| text.contains("d1_databases")).map(|_| "d1".into()))
         .or_else(|| prisma::File::parse(&paths[2], schema.as_ref()?).ok()?.provider))
 }
 

@@ -203,7 +203,10 @@ mod tests {
         }
         assert_eq!(
             Change::default()
-                .writes("migrations/2_import_from_mysql.sql", &format!("-- was `tinyint`\n{INDEX}"))
+                .writes(
+                    "migrations/2_mysql_scale_down.sql",
+                    &format!("-- Down migration had `tinyint`\n{INDEX}")
+                )
                 .lines(RULE),
             [2]
         );

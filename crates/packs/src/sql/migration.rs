@@ -84,7 +84,13 @@ fn way_up(text: &str) -> &str {
         line.trim_start().strip_prefix("--").is_some_and(|comment| {
             let comment: String =
                 comment.trim_matches(['-', ' ', '\r', '\n']).split_whitespace().collect();
-            DOWN_MARKERS.iter().any(|marker| comment.to_lowercase().starts_with(marker))
+            DOWN_MARKERS.iter().any(|marker| {
+                comment
+                    .to_lowercase()
+                    .trim_end_matches("transaction:false")
+                    .trim_end_matches("notransaction")
+                    == *marker
+            })
         })
     };
     &text[..text.split_inclusive('\n').take_while(|line| !is_marker(line)).map(str::len).sum()]

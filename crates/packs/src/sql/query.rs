@@ -238,9 +238,16 @@ fn is_for_another_database(literal: Node<'_>, text: &str) -> bool {
         .above()
         .filter(is_function)
         .last()
-        .map_or(text, |function| &text[function.byte_range()])
+        .map_or("", |function| &text[function.byte_range()])
         .to_lowercase();
-    OTHER_DATABASES.iter().any(|database| around.contains(database))
+    // In a file that serves several databases, only a function that is plainly ours counts.
+    let is_ours = ["postgres", "prisma", "relational"].iter().any(|word| around.contains(word));
+    mentions_another_database(&around) || (!is_ours && mentions_another_database(text))
+}
+
+pub fn mentions_another_database(text: &str) -> bool {
+    let text = text.to_lowercase();
+    OTHER_DATABASES.iter().any(|database| text.contains(database))
 }
 
 /// A literal's SQL, at the same byte offsets: quotes and escapes become spaces, and splices `0`.

@@ -5,7 +5,7 @@ use reticent_domain::diff::Side;
 use reticent_domain::text::line_at;
 
 use super::folder::is_for_postgres;
-use super::query::{Query, queries_in};
+use super::query::{Query, mentions_another_database, queries_in};
 use crate::Context;
 use crate::catalogue::{Pack, is_test};
 use crate::prisma::File;
@@ -38,6 +38,7 @@ fn live_files(
         let lower = path.to_lowercase();
         !is_test(&lower)
             && is_for_postgres(path)
+            && !mentions_another_database(path)
             && !context.packs.covers(Pack::Sql, path)
             && !NOT_LIVE_CODE.iter().any(|part| lower.contains(part))
     });
