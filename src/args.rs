@@ -33,6 +33,11 @@ pub enum Command {
     Worker,
     /// Post finished reviews to GitHub
     Publisher,
+    /// Tell the story of a run or a finding, from the service's store
+    Why {
+        /// A pull request's URL, or the id of a run or a finding
+        subject: String,
+    },
     /// Bring the database's schema up to date
     Migrate,
     /// Check, show or describe settings

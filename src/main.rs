@@ -56,6 +56,7 @@ async fn run(Cli { command, config }: Cli) -> anyhow::Result<Exit> {
         Command::Ingest(args) => service::run(Roles::Ingest, args.listen, config).await?,
         Command::Worker => service::run(Roles::Worker, None, config).await?,
         Command::Publisher => service::run(Roles::Publisher, None, config).await?,
+        Command::Why { subject } => service::why(&subject, config).await?,
         Command::Migrate => service::migrate(config).await?,
         Command::Config(command) => commands::config::run(command, config)?,
         Command::Completions { shell } => {

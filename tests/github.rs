@@ -6,7 +6,7 @@ use reticent_testkit::github::{self, Fault, Schemas};
 use reticent_testkit::model::Reviewer;
 use serde_json::json;
 
-use crate::world::{Deployment, Mode, Outcome, assert_contains, reticent, shop};
+use crate::world::{Deployment, Mode, assert_contains, shop};
 
 #[tokio::test]
 #[ignore = "needs GitHub's schemas: run scripts/test"]
@@ -22,21 +22,21 @@ async fn every_operation_that_we_use_fits_the_published_schemas() {
         .reviewed(&[shop::AFTER, &[("z/migrations/1.sql", shop::MIGRATION.1)]].concat())
         .await;
 
+    // A fix, a finding that reopens its thread, one that GitHub will not anchor, a 👎 and a command.
     service.model.plays(shop::reviewer());
-    service.github.state().collapsed_files.push("z/migrations/1.sql".into());
-    service.github.push(&pull, "More", &[("README.md", "Words.\n")]);
-    service.tell(&pull, "synchronize").await;
-    service.github.completed_check(&pull).await;
-
-    let mut command = reticent();
-    command.current_dir(&service.folder).args([
-        "review",
-        &service.github.pull_url(&pull),
-        "--no-model",
-        "--config",
-        "reticent.toml",
-    ]);
-    Outcome::of(command.env("RETICENT_GITHUB_PRIVATE_KEY", github::private_key())).await.exits(0);
+    service.push(&pull, &[shop::BEFORE[0]]).await;
+    service.github.state().collapsed_files.push("y/migrations/1.sql".into());
+    service
+        .github
+        .react(&pull, service.thread(&pull, 0).id, github::MAINTAINER, "THUMBS_DOWN")
+        .await;
+    service.push(&pull, &[shop::AFTER[0], ("y/migrations/1.sql", "DROP INDEX old;\n")]).await;
+    service.say(&pull, None, github::MAINTAINER, "/reticent help").await;
+    reticent_testkit::eventually("the answer", || {
+        service.github.pull(&pull).remarks.get(1).cloned()
+    })
+    .await;
+    service.run(&["review", &service.github.pull_url(&pull), "--no-model"]).await.exits(0);
 
     let schemas = Schemas::load();
     let traffic = service.github.state().traffic.clone();
@@ -50,7 +50,12 @@ async fn every_operation_that_we_use_fits_the_published_schemas() {
             "checks/create",
             "checks/list-for-ref",
             "checks/update",
+            "graphql/Reactions",
+            "graphql/Reopen",
+            "graphql/Resolve",
             "graphql/Threads",
+            "issues/create-comment",
+            "pulls/create-reply-for-review-comment",
             "pulls/create-review",
             "pulls/create-review-comment",
             "pulls/delete-review-comment",
@@ -58,6 +63,8 @@ async fn every_operation_that_we_use_fits_the_published_schemas() {
             "pulls/update-review-comment",
             "repos/compare-commits-with-basehead",
             "repos/get",
+            "repos/get-collaborator-permission-level",
+            "repos/list-commits",
         ]
     );
 

@@ -8,6 +8,7 @@ mod world;
 
 mod cli;
 mod contract;
+mod conversation;
 mod github;
 mod packs;
 mod review;

@@ -52,6 +52,7 @@ pub async fn branch(args: &ReviewArgs) -> Result<Change> {
         is_committed: !comparison.uncommitted,
         patch: None,
         intent: Intent { commits: comparison.commit_messages, ..Intent::default() },
+        commits: Vec::new(),
         organisation: None,
         notes: comparison.notes,
     })
@@ -114,6 +115,7 @@ pub async fn patch(args: &ReviewArgs, path: &Path, limits: Limits) -> Result<Cha
         is_committed: false,
         patch: patched.diffs,
         intent: Intent { commits: diff::commit_messages(&bytes), ..Intent::default() },
+        commits: Vec::new(),
         organisation: None,
         notes: note.into_iter().collect(),
     })

@@ -4,3 +4,4 @@ pub mod config;
 mod input;
 pub mod review;
 pub mod service;
+mod why;

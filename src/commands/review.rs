@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use reticent_domain::report::{Report, Status};
-use reticent_github::{Credentials, GitHub, Host};
-use reticent_limits::Cooldowns;
+use reticent_github::{Credentials, GitHub};
+use reticent_limits::{Cooldowns, Suppressions};
 use reticent_model::Models;
 use reticent_repo::Mirrors;
 use reticent_service::{Bus, Publisher, Source, Worker, one_shot};
@@ -46,7 +46,7 @@ pub async fn run(args: ReviewArgs, config: Option<&Path>) -> Result<Exit> {
                 !(args.post && matches!(credentials, Credentials::Anonymous)),
                 "--post needs GITHUB_TOKEN, or the GitHub App's id and key"
             );
-            let github = Arc::new(GitHub::new(Host::new(&settings.github.api_url), credentials)?);
+            let github = Arc::new(GitHub::new(&settings.github, credentials)?);
             let target = input::pull(&github, url, args.post).await?;
             let mirrors = Mirrors::new(mirror_directory.path(), u64::MAX)?;
             (Source::GitHub(github.clone(), mirrors), Some(target), args.post.then_some(github))
@@ -62,6 +62,8 @@ pub async fn run(args: ReviewArgs, config: Option<&Path>) -> Result<Exit> {
         bus: Bus::new(store.clone(), None, &settings.service),
         models: Models::new(&settings, secrets.for_models(), operator.redactor.clone()),
         cooldowns: Cooldowns::default(),
+        suppressions: Suppressions::default(),
+        remembers: args.post,
         operator,
         source,
     };

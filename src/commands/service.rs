@@ -1,12 +1,12 @@
-//! The long-running commands. Each asks only for the secrets that its role needs.
+//! The commands that use the service's store or broker. Each asks only for the secrets that its role needs.
 
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use reticent_github::{GitHub, Host};
-use reticent_limits::Cooldowns;
+use reticent_github::GitHub;
+use reticent_limits::{Cooldowns, Redis, Suppressions};
 use reticent_model::Models;
 use reticent_queue::Broker;
 use reticent_repo::Mirrors;
@@ -19,6 +19,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::environment::{AMQP_URL, DATABASE_URL, REDIS_URL, Secrets, WEBHOOK_SECRET};
 use crate::operator::{self, Flags};
+
+const STORE_FILE: &str = "reticent.db";
 
 #[derive(Clone, Copy)]
 pub enum Roles {
@@ -65,6 +67,18 @@ pub async fn run(roles: Roles, listen: Option<SocketAddr>, config: Option<&Path>
 pub async fn migrate(config: Option<&Path>) -> Result<()> {
     Process::load(None, config)?.store().await?;
     crate::output::print("The database is up to date.\n")
+}
+
+pub async fn why(subject: &str, config: Option<&Path>) -> Result<()> {
+    let process = Process::load(None, config)?;
+    let settings = &process.operator.settings;
+    let has_store = process.secrets.get(DATABASE_URL).is_some()
+        || settings.service.data_dir.join(STORE_FILE).exists();
+    anyhow::ensure!(
+        has_store,
+        "there is no store here; set {DATABASE_URL} or RETICENT_DATA_DIR as the service has it"
+    );
+    crate::output::print(&super::why::tell(&process.store().await?, settings, subject).await?)
 }
 
 /// Waits for Ctrl-C or SIGTERM.
@@ -130,9 +144,9 @@ impl Process {
                 "no model is set, so the lenses are off; set RETICENT_MODEL to switch them on"
             );
         }
-        let cooldowns = match self.secrets.get(REDIS_URL) {
-            Some(url) => Cooldowns::shared(url, &settings.service.namespace).await?,
-            None => Cooldowns::default(),
+        let redis = match self.secrets.get(REDIS_URL) {
+            Some(url) => Some(Redis::connect(url, &settings.service.namespace).await?),
+            None => None,
         };
         let directory = settings.service.data_dir.join("mirrors");
         let mirrors =
@@ -141,8 +155,15 @@ impl Process {
             github,
             mirrors.with_context(|| format!("cannot create {}", directory.display()))?,
         );
-        let worker =
-            Worker { bus: bus.clone(), operator: self.operator.clone(), models, cooldowns, source };
+        let worker = Worker {
+            bus: bus.clone(),
+            operator: self.operator.clone(),
+            models,
+            cooldowns: Cooldowns::new(redis.clone()),
+            suppressions: Suppressions::new(redis),
+            source,
+            remembers: true,
+        };
         Ok(Runner::new(bus, worker, &self.operator))
     }
 
@@ -159,10 +180,7 @@ impl Process {
 
     fn github(&self) -> Result<Arc<GitHub>> {
         let settings = &self.operator.settings;
-        Ok(Arc::new(GitHub::new(
-            Host::new(&settings.github.api_url),
-            self.secrets.github_app(settings)?,
-        )?))
+        Ok(Arc::new(GitHub::new(&settings.github, self.secrets.github_app(settings)?)?))
     }
 
     async fn store(&self) -> Result<Store> {
@@ -172,7 +190,7 @@ impl Process {
         let directory = &self.operator.settings.service.data_dir;
         std::fs::create_dir_all(directory)
             .with_context(|| format!("cannot create {}", directory.display()))?;
-        Store::in_file(&directory.join("reticent.db")).await
+        Store::in_file(&directory.join(STORE_FILE)).await
     }
 
     async fn broker(&self) -> Result<Arc<Broker>> {

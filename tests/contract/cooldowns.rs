@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reticent_limits::Cooldowns;
+use reticent_limits::{Cooldowns, Redis};
 use reticent_testkit::servers;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -24,6 +24,6 @@ async fn in_one_process() {
 #[ignore = "needs servers: run scripts/test"]
 async fn between_processes() {
     let (url, namespace) = (servers::redis_url(), servers::unique_name());
-    let connect = async || Cooldowns::shared(&url, &namespace).await.unwrap();
+    let connect = async || Cooldowns::new(Some(Redis::connect(&url, &namespace).await.unwrap()));
     a_wait_is_only_ever_lengthened(&connect().await, &connect().await).await;
 }

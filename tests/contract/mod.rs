@@ -2,3 +2,4 @@
 
 mod cooldowns;
 mod store;
+mod suppressions;

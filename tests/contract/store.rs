@@ -8,7 +8,7 @@ use reticent_domain::event::{Event, Hint, PullTarget};
 use reticent_domain::ids::{PullRef, Repo, RunId};
 use reticent_domain::job::{Outline, Output, Role, Sifted, Task};
 use reticent_domain::usage::{Tokens, Usage};
-use reticent_store::{Claim, RunState, Store};
+use reticent_store::{Claim, RunState, Sighted, Store};
 use reticent_testkit::servers;
 
 use crate::world::Mode;
@@ -129,7 +129,16 @@ async fn going_back_to_an_earlier_head_is_a_new_run(mode: Mode) {
             title: "\0".into(),
             body: String::new(),
         };
-        runs.extend(store.follow_pull(&next(&store).await, &pull(), Some(&target)).await.unwrap());
+        runs.extend(
+            store
+                .follow_pull(
+                    &next(&store).await,
+                    &Sighted { target: &target, is_open: true, is_draft: false },
+                    None,
+                )
+                .await
+                .unwrap(),
+        );
     }
     let states: Vec<_> = join_all(runs.iter().map(|run| store.run(*run)))
         .await

@@ -33,7 +33,7 @@ async fn one_review_spreads_over_the_workers_as_they_have_room() {
     service.model.hold(false);
 
     assert_eq!(service.github.completed_check(&pull).await.title, "3 findings");
-    for worker in &service.processes[2..] {
+    for worker in &service.processes[2..4] {
         assert!(worker.log().iter().any(|entry| {
             entry["span"]["task"].as_str().is_some_and(|task| task.starts_with("lens"))
         }));

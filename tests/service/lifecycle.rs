@@ -1,8 +1,6 @@
 //! Drafts, pushes, repeats and closing.
 
-use reticent_testkit::model::Reviewer;
-
-use crate::world::{Deployment, Mode, assert_contains, shop};
+use crate::world::{Deployment, Mode, shop};
 
 on_both_back_ends!(
     repeated_and_late_events_start_one_review,
@@ -101,25 +99,4 @@ async fn a_push_whose_webhook_never_came_is_noticed_before_posting() {
 
     assert_eq!(service.github.completed_check(&pull).await.title, "2 findings");
     assert_eq!(service.comments(&pull), ["src/cart.py RIGHT 6"]);
-}
-
-#[tokio::test]
-async fn news_in_a_later_push_edits_the_files_one_comment() {
-    let service = Deployment::start(Mode::OneNode).await;
-    service.model.plays(Reviewer::finding([shop::empty_cart()]));
-    let (pull, _) = service.reviewed(shop::AFTER).await;
-
-    service.model.plays(Reviewer::finding([shop::empty_cart(), shop::query_per_item()]));
-    service.github.push(
-        &pull,
-        "More",
-        &[(shop::CART, &format!("import db\n{}", shop::AFTER[0].1))],
-    );
-    service.tell(&pull, "synchronize").await;
-    service.github.completed_check(&pull).await;
-
-    let posted = service.github.pull(&pull);
-    assert_eq!((posted.reviews.len(), posted.comments.len()), (1, 1));
-    assert_contains(&posted.comments[0].body, "One query for each item");
-    assert!(!posted.comments[0].body.contains("```suggestion"), "an edit cannot move the anchor");
 }

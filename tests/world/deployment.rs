@@ -1,11 +1,11 @@
 //! The service as an operator runs it: real processes, and for the fleet real servers.
 
-use reticent_testkit::github::{self, CheckRun, GitHub, PullId};
+use reticent_testkit::github::{self, CheckRun, Comment, GitHub, PullId};
 use reticent_testkit::model::{KEY, Model};
 use reticent_testkit::{GitRepo, Process, Proxy, servers};
 use tempfile::TempDir;
 
-use super::shop;
+use super::{Outcome, shop};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -18,7 +18,7 @@ pub struct Deployment {
     pub model: Model,
     /// `acme/shop`.
     pub repo: GitRepo,
-    /// `serve`; or ingest, the publisher and two workers.
+    /// `serve`; or ingest, a publisher, two workers and another publisher.
     pub processes: Vec<Process>,
     pub servers: Option<Servers>,
     pub origin: String,
@@ -52,7 +52,7 @@ impl Deployment {
         let (folder, namespace) = (TempDir::new().unwrap(), servers::unique_name());
         let settings = format!(
             "model_url = '{}'\nservice.namespace = '{namespace}'\nservice.retry_milliseconds = 20\n\
-             github = {{ api_url = '{}', app_id = {} }}\n{settings}",
+             github.api_url = '{}'\ngithub.app_id = {}\n{settings}",
             model.origin,
             github.api_url(),
             github::APP_ID,
@@ -77,7 +77,7 @@ impl Deployment {
     /// Starts every process, in place of any that there are.
     pub async fn launch(&mut self) {
         let roles: &[_] = if self.servers.is_some() {
-            &["ingest", "publisher", "worker", "worker"]
+            &["ingest", "publisher", "worker", "worker", "publisher"]
         } else {
             &["serve"]
         };
@@ -152,11 +152,63 @@ impl Deployment {
         (pull, check)
     }
 
-    /// Each comment's file and place.
+    /// Sends the webhook for a new head, and waits for its review.
+    pub async fn synchronize(&self, pull: &PullId) -> CheckRun {
+        self.tell(pull, "synchronize").await;
+        self.github.completed_check(pull).await
+    }
+
+    pub async fn push(&self, pull: &PullId, files: &[(&str, &str)]) -> CheckRun {
+        self.github.push(pull, "More", files);
+        self.synchronize(pull).await
+    }
+
+    /// Comments as a person, and waits until a worker has dealt with it.
+    pub async fn say(&self, pull: &PullId, thread: Option<i64>, login: &str, body: &str) {
+        let (event, payload) = self.github.say(pull, thread, login, body);
+        let before = self.ended("respond");
+        if self.deliver(event, &servers::unique_name(), payload).await == 202 {
+            self.until_ended("respond", before + 1).await;
+        }
+    }
+
+    /// The first comment of the thread at this index.
+    pub fn thread(&self, pull: &PullId, index: usize) -> Comment {
+        self.github.pull(pull).threads()[index].clone()
+    }
+
+    /// The text of our replies in all threads.
+    pub fn replies(&self, pull: &PullId) -> Vec<String> {
+        let pull = self.github.pull(pull);
+        pull.replies()
+            .iter()
+            .filter(|reply| reply.author == github::BOT_LOGIN)
+            .map(|reply| reply.visible().to_owned())
+            .collect()
+    }
+
+    /// Runs a command with the service's settings, store and key.
+    pub async fn run(&self, args: &[&str]) -> Outcome {
+        let mut command = super::reticent();
+        command
+            .current_dir(&self.folder)
+            .args(args)
+            .args(["--config", "reticent.toml"])
+            .env("ANTHROPIC_API_KEY", KEY);
+        command
+            .env("RETICENT_DATA_DIR", "data 0")
+            .env("RETICENT_GITHUB_PRIVATE_KEY_FILE", "key.pem");
+        Outcome::of(command.envs(
+            self.servers.as_ref().map(|servers| ("RETICENT_DATABASE_URL", &servers.postgres.url)),
+        ))
+        .await
+    }
+
+    /// Each thread's file and place.
     pub fn comments(&self, pull: &PullId) -> Vec<String> {
         self.github
             .pull(pull)
-            .comments
+            .threads()
             .iter()
             .map(|comment| format!("{} {}", comment.path, comment.place))
             .collect()

@@ -12,16 +12,20 @@ pub fn advance(halted: bool, jobs: &[(Task, Progress)]) -> Vec<Task> {
     let mut next = match progress(&Task::Plan) {
         None => vec![Task::Plan],
         Some(Progress::Pending | Progress::Warm) => Vec::new(),
-        Some(Progress::Planned { chunks, findings }) if !chunks.is_empty() => {
+        Some(Progress::Planned { chunks, findings, rechecks })
+            if !chunks.is_empty() || *rechecks =>
+        {
             let mut next = if halted { Vec::new() } else { passes(chunks, jobs, &progress) };
+            next.extend((*rechecks && !halted).then_some(Task::Recheck));
             next.retain(|task| progress(task).is_none());
             let busy = jobs.iter().any(|(task, job)| task.calls_a_model() && !job.has_ended());
             if next.is_empty() && !busy {
                 let confirmed = jobs.iter().any(|(task, job)| {
                     matches!((task, job), (Task::Refute(_), Progress::Done { findings: 1.. }))
                 });
-                let merge =
-                    (confirmed || *findings > 0) && !halted && progress(&Task::Merge).is_none();
+                let merge = (confirmed || (*findings > 0 && !chunks.is_empty()))
+                    && !halted
+                    && progress(&Task::Merge).is_none();
                 next.push(if merge { Task::Merge } else { Task::Publish });
             }
             next.push(Task::Announce);
@@ -78,7 +82,7 @@ mod tests {
     impl Run {
         fn planned(chunks: usize) -> Self {
             let chunks = vec![vec!["a".into(), "b".into(), "c".into()]; chunks];
-            Self(vec![(Task::Plan, Progress::Planned { chunks, findings: 0 })])
+            Self(vec![(Task::Plan, Progress::Planned { chunks, findings: 0, rechecks: false })])
         }
 
         fn step(&mut self, halted: bool) -> Vec<String> {

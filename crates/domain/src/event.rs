@@ -17,6 +17,8 @@ pub struct Event {
 pub enum Hint {
     PullChanged { pull: PullRef },
     MergeQueued { repo: Repo, head: Sha },
+    Commented { pull: PullRef, comment: i64 },
+    RerunAsked { repo: Repo, head: Sha },
 }
 
 /// The pull request and commits that a run reviews.

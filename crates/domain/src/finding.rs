@@ -131,18 +131,29 @@ impl Finding {
         self.file == other.file && self.side == other.side && self.span().overlaps(other.span())
     }
 
-    /// "line 3", "lines 3–5" or "removed line 3".
     pub fn place(&self) -> String {
-        let removed = if self.side == Side::Base { "removed " } else { "" };
-        if self.start_line == self.end_line {
-            format!("{removed}line {}", self.start_line)
-        } else {
-            format!("{removed}lines {}–{}", self.start_line, self.end_line)
-        }
+        place(self.side, self.span())
     }
 
     pub fn dropped(self, fate: Fate) -> Dropped {
-        Dropped { rule: self.rule, file: self.file, title: self.title, quote: self.quote, fate }
+        Dropped {
+            id: self.id,
+            rule: self.rule,
+            file: self.file,
+            title: self.title,
+            quote: self.quote,
+            fate,
+        }
+    }
+}
+
+/// "line 3", "lines 3–5" or "removed line 3".
+pub fn place(side: Side, Span { start, end }: Span) -> String {
+    let removed = if side == Side::Base { "removed " } else { "" };
+    if start == end {
+        format!("{removed}line {start}")
+    } else {
+        format!("{removed}lines {start}–{end}")
     }
 }
 
@@ -161,6 +172,9 @@ pub fn sort(findings: &mut [Finding]) {
 /// A candidate that will not be shown.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dropped {
+    /// Empty for a candidate that was never tied to any code.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub id: String,
     pub rule: String,
     pub file: String,
     pub title: String,
@@ -169,34 +183,31 @@ pub struct Dropped {
     pub fate: Fate,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(tag = "fate", rename_all = "snake_case")]
 pub enum Fate {
-    /// It names a file that is not under review.
+    #[error("it is about code that this run did not review")]
     OutsideChange,
+    #[error("its quote is not in the file")]
     QuoteNotFound,
-    /// Its rule is switched off, or is not one that the pack was asked about.
+    #[error("its rule is switched off, or was not asked about")]
     RuleOff,
-    /// A comment in the code waives it.
-    Waived {
-        reason: String,
-    },
-    /// The lens reported more findings than one pass may.
+    #[error("a comment in the code waives it: {reason}")]
+    Waived { reason: String },
+    #[error("its lens reported more findings than one pass may")]
     OverLimit,
-    Refuted {
-        reasoning: String,
-    },
-    /// The refuter could neither confirm nor refute it.
-    Unconfirmed {
-        reasoning: String,
-    },
-    /// The refuter did not finish.
+    #[error("someone has silenced it on this pull request")]
+    Suppressed,
+    #[error("an earlier push raised it as {of}")]
+    Repeat { of: String },
+    #[error("the refuter refuted it: {reasoning}")]
+    Refuted { reasoning: String },
+    #[error("the refuter could not confirm it: {reasoning}")]
+    Unconfirmed { reasoning: String },
+    #[error("the refuter did not finish")]
     Unverified,
-    Duplicate {
-        of: String,
-    },
-    /// It overlaps another finding, and the pass that compares them did not finish.
-    Uncompared {
-        with: String,
-    },
+    #[error("it has the same cause as {of}")]
+    Duplicate { of: String },
+    #[error("it may be the same as {with}, and the pass that compares them did not finish")]
+    Uncompared { with: String },
 }

@@ -4,9 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::command::Depth;
 use crate::event::Hint;
 use crate::finding::{Dropped, Finding};
 use crate::ids::{PullRef, Repo, Sha};
+use crate::memory::{Recall, Recheck};
 use crate::report::Verdict;
 use crate::route::Skipped;
 use crate::settings::Settings;
@@ -40,37 +42,80 @@ pub enum Task {
     /// Read a pull request's state, and start or stop its run.
     Intake {
         pull: PullRef,
+        asked: Option<Depth>,
     },
-    /// Give a merge-queue commit its skipped check.
+    /// Review the pull requests at this commit again.
+    Rerun {
+        repo: Repo,
+        head: Sha,
+    },
+    /// Work out what a person's comment calls for.
+    Respond {
+        pull: PullRef,
+        comment: i64,
+    },
+    /// Read reactions and show what they silenced, and give an answer if there is one.
+    Sync {
+        pull: PullRef,
+        answer: Option<Answer>,
+    },
+    /// Give a commit that is not reviewed its skipped check.
     WaveThrough {
         repo: Repo,
         head: Sha,
+        why: Skip,
     },
     Plan,
     /// Show on the check that the review is under way.
     Announce,
     Lens(Focus),
     Refute(Focus),
+    Recheck,
     Merge,
     Publish,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Skip {
+    MergeQueue,
+    Paused,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    /// The id of the comment that is answered.
+    pub to: i64,
+    pub markdown: String,
+    pub dismiss: Option<Dismissal>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dismissal {
+    pub ids: Vec<String>,
+    pub by: String,
+    pub reason: String,
 }
 
 impl Task {
     pub fn role(&self) -> Role {
         match self {
-            Self::WaveThrough { .. } | Self::Announce | Self::Publish => Role::Publisher,
+            Self::WaveThrough { .. } | Self::Sync { .. } | Self::Announce | Self::Publish => {
+                Role::Publisher
+            }
             _ => Role::Worker,
         }
     }
 
+    /// Whether it is one of a run's passes.
     pub fn calls_a_model(&self) -> bool {
-        matches!(self, Self::Lens(_) | Self::Refute(_) | Self::Merge)
+        matches!(self, Self::Lens(_) | Self::Refute(_) | Self::Recheck | Self::Merge)
     }
 
     /// Higher runs first: a started review is finished before another gets going.
     pub fn priority(&self) -> i64 {
         match self {
-            Self::Lens(_) => 0,
+            Self::Lens(_) | Self::Sync { answer: None, .. } => 0,
             Self::Plan | Self::Refute(_) => 1,
             _ => 2,
         }
@@ -83,6 +128,10 @@ impl fmt::Display for Task {
         match self {
             Self::Intake { .. } => f.write_str("intake"),
             Self::WaveThrough { .. } => f.write_str("wave-through"),
+            Self::Rerun { .. } => f.write_str("rerun"),
+            Self::Respond { .. } => f.write_str("respond"),
+            Self::Sync { .. } => f.write_str("sync"),
+            Self::Recheck => f.write_str("recheck"),
             Self::Plan => f.write_str("plan"),
             Self::Announce => f.write_str("announce"),
             Self::Lens(Focus { chunk, lens }) => write!(f, "lens-{chunk}-{lens}"),
@@ -96,8 +145,12 @@ impl fmt::Display for Task {
 impl From<Hint> for Task {
     fn from(hint: Hint) -> Self {
         match hint {
-            Hint::PullChanged { pull } => Self::Intake { pull },
-            Hint::MergeQueued { repo, head } => Self::WaveThrough { repo, head },
+            Hint::PullChanged { pull } => Self::Intake { pull, asked: None },
+            Hint::Commented { pull, comment } => Self::Respond { pull, comment },
+            Hint::RerunAsked { repo, head } => Self::Rerun { repo, head },
+            Hint::MergeQueued { repo, head } => {
+                Self::WaveThrough { repo, head, why: Skip::MergeQueue }
+            }
         }
     }
 }
@@ -119,8 +172,9 @@ pub struct Outline {
     pub files: usize,
     pub skipped: Vec<Skipped>,
     pub notes: Vec<String>,
-    /// What the parser-backed rules found.
+    /// What the parser-backed rules found, less what earlier runs had.
     pub parsed: Sifted,
+    pub recall: Recall,
 }
 
 /// The result of a lens or of its refuter.
@@ -142,6 +196,8 @@ pub struct Merged {
 pub struct Duplicate {
     pub keep: String,
     pub drop: String,
+    /// The one to keep is from an earlier run.
+    pub is_repeat: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -150,6 +206,7 @@ pub enum Output {
     Done,
     Planned(Box<Outline>),
     Sifted(Sifted),
+    Rechecked(Vec<Recheck>),
     Merged(Merged),
     /// The reason is shown to the author.
     Failed(String),
@@ -163,9 +220,10 @@ impl Output {
             Self::Planned(outline) => Progress::Planned {
                 chunks: outline.chunks.clone(),
                 findings: outline.parsed.kept.len(),
+                rechecks: !outline.recall.rechecks.is_empty(),
             },
             Self::Sifted(sifted) => Progress::Done { findings: sifted.kept.len() },
-            Self::Done | Self::Merged(_) => Progress::Done { findings: 0 },
+            Self::Done | Self::Rechecked(_) | Self::Merged(_) => Progress::Done { findings: 0 },
             Self::Failed(_) | Self::Misconfigured(_) => Progress::Failed,
         }
     }
@@ -181,6 +239,7 @@ pub enum Progress {
     Planned {
         chunks: Vec<Vec<String>>,
         findings: usize,
+        rechecks: bool,
     },
     Done {
         findings: usize,

@@ -9,6 +9,7 @@ use crate::breaker::Halt;
 use crate::finding::{self, Dropped, Fate, Finding, Severity};
 use crate::ids::Sha;
 use crate::job::{Focus, Merged, Outline, Output, Sifted, Task};
+use crate::memory::{Coverage, Recheck, Sighting};
 use crate::route::Skipped;
 use crate::settings::Scope;
 use crate::text::count;
@@ -75,6 +76,24 @@ impl Report {
         }
     }
 
+    /// For when findings of earlier runs join this one's, or some of its own turn out to be silenced.
+    pub(crate) fn replace_findings(&mut self, findings: Vec<Finding>) {
+        if self
+            .findings
+            .iter()
+            .any(|own| findings.iter().all(|kept| kept.fingerprint != own.fingerprint))
+        {
+            self.summary = None;
+            self.verdict = if self.status == Status::Complete {
+                Verdict::LooksGood
+            } else {
+                Verdict::Undecided
+            };
+        }
+        self.verdict = self.verdict.max(verdict(true, &findings, None));
+        self.findings = findings;
+    }
+
     /// For what goes wrong after the review itself.
     pub fn mark_incomplete(&mut self, reason: String) {
         self.status = Status::Incomplete;
@@ -114,6 +133,41 @@ impl Outputs {
         }
     }
 
+    pub fn rechecks(&self) -> &[Recheck] {
+        match self.get(&Task::Recheck) {
+            Some(Output::Rechecked(rechecks)) => rechecks,
+            _ => &[],
+        }
+    }
+
+    /// What has been reviewed once this run is counted. A lens whose findings were withheld has
+    /// covered nothing, so that the next run picks its lines up again.
+    pub fn coverage(&self) -> Coverage {
+        let Some(outline) = self.outline() else { return Coverage::default() };
+        let kept = |task: Task| match self.get(&task) {
+            Some(Output::Sifted(sifted)) => Some(sifted.kept.len()),
+            _ => None,
+        };
+        let is_merged = matches!(self.get(&Task::Merge), Some(Output::Merged(_)));
+        let mut reviewed = Vec::new();
+        for (chunk, (lenses, lines)) in
+            outline.chunks.iter().zip(&outline.recall.chunk_lines).enumerate()
+        {
+            for lens in lenses {
+                let focus = Focus { chunk, lens: lens.clone() };
+                let confirmed = kept(Task::Lens(focus.clone())).and_then(|raised| {
+                    if raised == 0 { Some(0) } else { kept(Task::Refute(focus)) }
+                });
+                reviewed.extend(
+                    confirmed
+                        .filter(|&confirmed| confirmed == 0 || is_merged)
+                        .map(|_| (lens.as_str(), lines)),
+                );
+            }
+        }
+        outline.recall.coverage.with(&reviewed)
+    }
+
     /// Everything that a parser found or a refuter confirmed, most severe first.
     pub fn verified(&self) -> Vec<Finding> {
         self.sift(None).0.kept
@@ -130,10 +184,15 @@ impl Outputs {
                 merged = Some(merge);
             }
             other if !outline.chunks.is_empty() && !sifted.kept.is_empty() => {
-                withhold_overlaps(&mut sifted);
+                withhold_overlaps(&mut sifted, outline);
                 gaps.add("the merge pass", other, halt);
             }
             _ => {}
+        }
+        if !outline.recall.rechecks.is_empty()
+            && !matches!(self.get(&Task::Recheck), Some(Output::Rechecked(_)))
+        {
+            gaps.add("the recheck of earlier findings", self.get(&Task::Recheck), halt);
         }
         let mut reasons = gaps.into_reasons();
         if self.outline().is_none() {
@@ -243,9 +302,13 @@ fn why(output: Option<&Output>, halt: Option<Halt>) -> String {
 /// A finding only yields to one that is still there, so a cycle cannot remove them all. The one
 /// that stays takes the higher severity, so a merge cannot quieten a finding.
 fn drop_duplicates(sifted: &mut Sifted, merged: &Merged) {
-    for pair in merged.duplicates.iter().filter(|pair| pair.keep != pair.drop) {
+    for pair in merged.duplicates.iter().filter(|pair| pair.is_repeat || pair.keep != pair.drop) {
         let position = |id: &str| sifted.kept.iter().position(|finding| finding.id == id);
-        if let (Some(keep), Some(drop)) = (position(&pair.keep), position(&pair.drop)) {
+        if let (true, Some(drop)) = (pair.is_repeat, position(&pair.drop)) {
+            sifted
+                .dropped
+                .push(sifted.kept.remove(drop).dropped(Fate::Repeat { of: pair.keep.clone() }));
+        } else if let (Some(keep), Some(drop)) = (position(&pair.keep), position(&pair.drop)) {
             sifted.kept[keep].severity = sifted.kept[keep].severity.max(sifted.kept[drop].severity);
             let fate = Fate::Duplicate { of: pair.keep.clone() };
             sifted.dropped.push(sifted.kept.remove(drop).dropped(fate));
@@ -254,12 +317,25 @@ fn drop_duplicates(sifted: &mut Sifted, merged: &Merged) {
     finding::sort(&mut sifted.kept);
 }
 
-fn withhold_overlaps(sifted: &mut Sifted) {
+/// Without the merge pass, a finding may repeat any that it overlaps, and any earlier one whose
+/// code has been rewritten.
+fn withhold_overlaps(sifted: &mut Sifted, outline: &Outline) {
     for finding in std::mem::take(&mut sifted.kept) {
-        match sifted.kept.iter().find(|kept| kept.overlaps(&finding)) {
-            Some(kept) => {
-                sifted.dropped.push(finding.dropped(Fate::Uncompared { with: kept.id.clone() }))
-            }
+        let may_repeat = |sighting: &Sighting| match sighting.finding() {
+            Some(earlier) => earlier.overlaps(&finding),
+            None => *sighting == Sighting::Lost && finding.confirmation.is_some(),
+        };
+        let earlier = outline
+            .recall
+            .sightings
+            .iter()
+            .find(|(_, sighting)| may_repeat(sighting))
+            .map(|(id, _)| id);
+        match earlier
+            .or(sifted.kept.iter().find(|kept| kept.overlaps(&finding)).map(|kept| &kept.id))
+            .cloned()
+        {
+            Some(with) => sifted.dropped.push(finding.dropped(Fate::Uncompared { with })),
             None => sifted.kept.push(finding),
         }
     }
@@ -302,8 +378,10 @@ mod tests {
     }
 
     fn merged(pairs: &[(&str, &str)]) -> Output {
-        let duplicates =
-            pairs.iter().map(|&(k, d)| Duplicate { keep: k.into(), drop: d.into() }).collect();
+        let duplicates = pairs
+            .iter()
+            .map(|&(k, d)| Duplicate { keep: k.into(), drop: d.into(), is_repeat: false })
+            .collect();
         Output::Merged(Merged { duplicates, verdict: Verdict::LooksGood, summary: String::new() })
     }
 

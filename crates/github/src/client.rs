@@ -9,6 +9,7 @@ use http::header::{ACCEPT, AUTHORIZATION};
 use http::{Method, StatusCode};
 use octocrab::Octocrab;
 use reticent_domain::ids::Repo;
+use reticent_domain::settings::GitHubSettings;
 use reticent_domain::text::root_cause;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -23,6 +24,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct GitHub {
     pub host: Host,
+    pub(crate) earlier_identities: Vec<String>,
     http: Octocrab,
     /// Signs its requests as the App itself.
     pub(crate) app: Option<Octocrab>,
@@ -44,7 +46,9 @@ impl From<&Repo> for Caller {
 }
 
 impl GitHub {
-    pub fn new(host: Host, credentials: Credentials) -> anyhow::Result<Self> {
+    pub fn new(settings: &GitHubSettings, credentials: Credentials) -> anyhow::Result<Self> {
+        let host = Host::new(&settings.api_url);
+        let earlier_identities = settings.earlier_identities.clone();
         let builder = || Octocrab::builder().base_uri(&host.api_origin);
         let (app, plain_token) = match credentials {
             Credentials::App { id, private_key } => {
@@ -63,7 +67,14 @@ impl GitHub {
             Credentials::Token(token) => (None, Some(token)),
             Credentials::Anonymous => (None, None),
         };
-        Ok(Self { http: builder()?.build()?, host, app, plain_token, minted: Mutex::default() })
+        Ok(Self {
+            http: builder()?.build()?,
+            host,
+            earlier_identities,
+            app,
+            plain_token,
+            minted: Mutex::default(),
+        })
     }
 
     pub(crate) fn minted(&self) -> MutexGuard<'_, HashMap<Scope, Minted>> {

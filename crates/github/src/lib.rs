@@ -3,6 +3,7 @@
 mod auth;
 mod checks;
 mod client;
+mod conversation;
 mod error;
 mod host;
 mod pulls;

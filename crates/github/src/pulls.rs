@@ -2,6 +2,7 @@
 
 use reticent_domain::event::PullTarget;
 use reticent_domain::ids::{PullRef, Repo, RepoName, Sha};
+use reticent_domain::publish::comment::url_path;
 use serde::Deserialize;
 
 use crate::client::{Caller, GitHub};
@@ -21,8 +22,8 @@ pub struct Pull {
 
 pub struct Comparison {
     pub merge_base: Sha,
-    /// Of the first fifty commits.
-    pub commit_messages: Vec<String>,
+    /// The first hundred, with their messages.
+    pub commits: Vec<(Sha, String)>,
 }
 
 #[derive(Deserialize)]
@@ -83,6 +84,12 @@ impl GitHub {
         Ok(Pull { target, is_open: answer.state == "open", is_draft: answer.draft })
     }
 
+    pub async fn last_commit_to(&self, repo: &Repo, head: &Sha, file: &str) -> Result<Option<Sha>> {
+        let path =
+            format!("/repos/{}/commits?sha={head}&path={}&per_page=1", repo.name, url_path(file));
+        Ok(self.get::<Vec<Commit>>(repo, &path).await?.pop().map(|commit| commit.sha))
+    }
+
     /// GitHub has the whole history, so knowing the merge base lets a mirror stay one commit deep.
     pub async fn compare(&self, target: &PullTarget) -> Result<Comparison> {
         #[derive(Deserialize)]
@@ -92,6 +99,7 @@ impl GitHub {
         }
         #[derive(Deserialize)]
         struct Listed {
+            sha: Sha,
             commit: Details,
         }
         #[derive(Deserialize)]
@@ -100,14 +108,14 @@ impl GitHub {
         }
         let repo = &target.pull.repo;
         let path =
-            format!("/repos/{}/compare/{}...{}?per_page=50", repo.name, target.base, target.head);
+            format!("/repos/{}/compare/{}...{}?per_page=100", repo.name, target.base, target.head);
         let answer: Answer = self.get(repo, &path).await?;
         Ok(Comparison {
             merge_base: answer.merge_base_commit.sha,
-            commit_messages: answer
+            commits: answer
                 .commits
                 .into_iter()
-                .map(|listed| listed.commit.message)
+                .map(|listed| (listed.sha, listed.commit.message))
                 .collect(),
         })
     }

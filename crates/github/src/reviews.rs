@@ -1,123 +1,20 @@
-//! Reads and writes review comments.
+//! Writes reviews, comments and replies.
 
 use http::Method;
 use reticent_domain::diff::Side;
 use reticent_domain::ids::{PullRef, Repo, Sha};
-use reticent_domain::publish::{NewComment, Posted};
-use serde::Deserialize;
+use reticent_domain::publish::NewComment;
 use serde_json::{Value, json};
 
 use crate::client::GitHub;
 use crate::error::Result;
 
-const THREADS: &str = include_str!("threads.graphql");
-
-#[derive(Deserialize)]
-struct Answer {
-    viewer: Actor,
-    repository: Repository,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Repository {
-    pull_request: PullRequest,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PullRequest {
-    review_threads: Threads,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Threads {
-    page_info: PageInfo,
-    nodes: Vec<Thread>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PageInfo {
-    has_next_page: bool,
-    end_cursor: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Thread {
-    path: String,
-    comments: Comments,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Comments {
-    total_count: u64,
-    nodes: Vec<Comment>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Comment {
-    full_database_id: Option<String>,
-    body: String,
-    author: Option<Actor>,
-    original_commit: Option<Commit>,
-}
-
-#[derive(Deserialize)]
-struct Commit {
-    oid: Sha,
-}
-
-#[derive(Deserialize)]
-struct Actor {
-    #[serde(rename = "__typename", default)]
-    kind: String,
-    login: String,
-}
-
-impl Actor {
-    /// GraphQL leaves `[bot]` off an author's login, and a person may have an App's name.
-    fn is(&self, viewer: &Self) -> bool {
-        match viewer.login.strip_suffix("[bot]") {
-            Some(app) => self.kind == "Bot" && self.login.trim_end_matches("[bot]") == app,
-            None => self.login == viewer.login,
-        }
-    }
-}
+const RESOLVE: &str =
+    "mutation Resolve($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }";
+const REOPEN: &str =
+    "mutation Reopen($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }";
 
 impl GitHub {
-    /// The threads that we started. Anyone can write a marker, so only authorship counts.
-    pub async fn our_comments(&self, pull: &PullRef) -> Result<Vec<Posted>> {
-        let (owner, name) = pull.repo.name.parts();
-        let mut posted = Vec::new();
-        let mut after = None;
-        loop {
-            let variables =
-                json!({"owner": owner, "name": name, "number": pull.number, "after": after});
-            let Answer { viewer, repository } =
-                self.graphql(&pull.repo, THREADS, variables).await?;
-            let threads = repository.pull_request.review_threads;
-            posted.extend(threads.nodes.into_iter().filter_map(|thread| {
-                let first = thread.comments.nodes.into_iter().next()?;
-                first.author.filter(|author| author.is(&viewer))?;
-                Some(Posted {
-                    id: first.full_database_id?.parse().ok()?,
-                    path: thread.path,
-                    body: first.body,
-                    commit: first.original_commit.map(|commit| commit.oid),
-                    has_replies: thread.comments.total_count > 1,
-                })
-            }));
-            match threads.page_info {
-                PageInfo { has_next_page: true, end_cursor: Some(cursor) } => after = Some(cursor),
-                _ => return Ok(posted),
-            }
-        }
-    }
-
     /// One review that neither approves nor blocks. GitHub refuses all of it for one bad anchor.
     pub async fn create_review(
         &self,
@@ -169,6 +66,34 @@ impl GitHub {
         self.write(repo, Method::PATCH, &format!("/pulls/comments/{id}"), json!({"body": body}))
             .await
             .map(drop)
+    }
+
+    /// `root` is the first comment of a thread.
+    pub async fn reply(&self, pull: &PullRef, root: i64, body: &str) -> Result<()> {
+        let path = format!("/pulls/{}/comments/{root}/replies", pull.number);
+        self.write(&pull.repo, Method::POST, &path, json!({"body": body})).await.map(drop)
+    }
+
+    /// A comment on the pull request as a whole.
+    pub async fn remark(&self, pull: &PullRef, body: &str) -> Result<()> {
+        self.write(
+            &pull.repo,
+            Method::POST,
+            &format!("/issues/{}/comments", pull.number),
+            json!({"body": body}),
+        )
+        .await
+        .map(drop)
+    }
+
+    pub async fn set_resolved(&self, repo: &Repo, thread: &str, is_resolved: bool) -> Result<()> {
+        self.graphql::<Value>(
+            repo,
+            if is_resolved { RESOLVE } else { REOPEN },
+            json!({"id": thread}),
+        )
+        .await
+        .map(drop)
     }
 
     /// A comment that is already gone is no error.

@@ -1,6 +1,7 @@
 //! Verifies a webhook, and reduces it to a hint or to nothing.
 
 use hmac::{Hmac, KeyInit, Mac};
+use reticent_domain::command;
 use reticent_domain::event::Hint;
 use reticent_domain::ids::{PullRef, Repo, RepoName, Sha};
 use serde::Deserialize;
@@ -10,6 +11,14 @@ use sha2::Sha256;
 /// GitHub sends nothing larger.
 pub const MAX_BODY_BYTES: usize = 25 << 20;
 
+const EVENTS: &[&str] = &[
+    "pull_request",
+    "pull_request_review_comment",
+    "issue_comment",
+    "check_run",
+    "check_suite",
+    "merge_group",
+];
 const PULL_ACTIONS: &[&str] =
     &["opened", "reopened", "ready_for_review", "synchronize", "closed", "converted_to_draft"];
 
@@ -29,7 +38,11 @@ struct Payload {
     action: String,
     number: Option<i64>,
     changes: Option<Changes>,
-    merge_group: Option<MergeGroup>,
+    #[serde(rename = "merge_group", alias = "check_run", alias = "check_suite")]
+    at_commit: Option<AtCommit>,
+    pull_request: Option<Numbered>,
+    issue: Option<Numbered>,
+    comment: Option<Comment>,
     repository: Option<Repository>,
     installation: Option<Installation>,
 }
@@ -40,8 +53,56 @@ struct Changes {
 }
 
 #[derive(Deserialize)]
-struct MergeGroup {
+struct AtCommit {
     head_sha: Sha,
+}
+
+#[derive(Deserialize)]
+struct Numbered {
+    number: Option<i64>,
+    /// Present on an issue that is a pull request.
+    pull_request: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Comment {
+    id: i64,
+    body: Option<String>,
+    in_reply_to_id: Option<i64>,
+    user: Option<User>,
+}
+
+#[derive(Deserialize)]
+struct User {
+    r#type: String,
+}
+
+impl Payload {
+    fn is_relevant(&self, event: &str) -> bool {
+        // Bots are never answered, which also keeps us from answering ourselves.
+        let comment = self
+            .comment
+            .as_ref()
+            .filter(|comment| comment.user.as_ref().is_some_and(|user| user.r#type != "Bot"));
+        let is_command = comment
+            .is_some_and(|comment| comment.body.as_deref().and_then(command::parse).is_some());
+        match (event, self.action.as_str()) {
+            ("pull_request", "edited") => {
+                self.changes.as_ref().is_some_and(|changes| changes.base.is_some())
+            }
+            ("pull_request", action) => PULL_ACTIONS.contains(&action),
+            ("merge_group", "checks_requested") | ("check_run" | "check_suite", "rerequested") => {
+                true
+            }
+            ("issue_comment", "created") => {
+                is_command && self.issue.as_ref().is_some_and(|issue| issue.pull_request.is_some())
+            }
+            ("pull_request_review_comment", "created") => {
+                is_command || comment.is_some_and(|comment| comment.in_reply_to_id.is_some())
+            }
+            _ => false,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -64,7 +125,7 @@ pub enum Reduced {
 
 /// `event` is the `X-GitHub-Event` header.
 pub fn reduce(event: &str, body: &[u8]) -> serde_json::Result<Reduced> {
-    if !matches!(event, "pull_request" | "merge_group") {
+    if !EVENTS.contains(&event) {
         return Ok(Reduced::Dropped("this event needs no review"));
     }
     // A hook whose content type is `form` wraps the JSON in a field.
@@ -76,10 +137,7 @@ pub fn reduce(event: &str, body: &[u8]) -> serde_json::Result<Reduced> {
         Some((_, json)) => serde_json::from_str(&json)?,
         None => serde_json::from_slice(body)?,
     };
-    let action = payload.action.as_str();
-    let retargeted =
-        action == "edited" && payload.changes.is_some_and(|changes| changes.base.is_some());
-    if !(PULL_ACTIONS.contains(&action) || retargeted || action == "checks_requested") {
+    if !payload.is_relevant(event) {
         return Ok(Reduced::Dropped("this action needs no review"));
     }
     let missing = serde::de::Error::missing_field;
@@ -91,11 +149,19 @@ pub fn reduce(event: &str, body: &[u8]) -> serde_json::Result<Reduced> {
     };
     let repo =
         Repo { id: repository.id, name: repository.full_name, installation: Some(installation.id) };
-    Ok(Reduced::Relevant(match payload.merge_group {
-        Some(group) => Hint::MergeQueued { repo, head: group.head_sha },
-        None => Hint::PullChanged {
-            pull: PullRef { repo, number: payload.number.ok_or_else(|| missing("number"))? },
-        },
+    if let Some(AtCommit { head_sha: head }) = payload.at_commit {
+        return Ok(Reduced::Relevant(if event == "merge_group" {
+            Hint::MergeQueued { repo, head }
+        } else {
+            Hint::RerunAsked { repo, head }
+        }));
+    }
+    let number =
+        payload.number.or(payload.pull_request.or(payload.issue).and_then(|pull| pull.number));
+    let pull = PullRef { repo, number: number.ok_or_else(|| missing("number"))? };
+    Ok(Reduced::Relevant(match payload.comment {
+        Some(comment) => Hint::Commented { pull, comment: comment.id },
+        None => Hint::PullChanged { pull },
     }))
 }
 

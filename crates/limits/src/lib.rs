@@ -1,74 +1,40 @@
-//! Waits that a provider asked for. When one worker is told to slow down, they all do.
+//! What workers share through Redis. All of it may be lost: it is either soft, or rebuilt from
+//! the database.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+mod cooldowns;
+mod suppressions;
+
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 
+pub use cooldowns::Cooldowns;
+pub use suppressions::Suppressions;
+
 /// Redis is on the path of every model call, so it gets little time before it is passed over.
-const REDIS_TIMEOUT: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_millis(500);
 
-/// Only ever lengthens a wait.
-const EXTEND: &str = "if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[1]) then \
-    redis.call('SET', KEYS[1], '', 'PX', ARGV[1]) end";
-
-/// Each process also keeps the waits that it was told itself, which hold while Redis is away.
-#[derive(Default)]
-pub struct Cooldowns {
-    own: Mutex<HashMap<String, Instant>>,
-    shared: Option<(ConnectionManager, String)>,
+#[derive(Clone)]
+pub struct Redis {
+    connection: ConnectionManager,
+    namespace: String,
 }
 
-impl Cooldowns {
-    pub async fn shared(url: &str, namespace: &str) -> Result<Self> {
+impl Redis {
+    pub async fn connect(url: &str, namespace: &str) -> Result<Self> {
         let client = redis::Client::open(url).context("the Redis URL is not valid")?;
         let config = ConnectionManagerConfig::new()
-            .set_connection_timeout(Some(REDIS_TIMEOUT))
-            .set_response_timeout(Some(REDIS_TIMEOUT))
+            .set_connection_timeout(Some(TIMEOUT))
+            .set_response_timeout(Some(TIMEOUT))
             .set_number_of_retries(1);
-        let redis = ConnectionManager::new_with_config(client, config)
+        let connection = ConnectionManager::new_with_config(client, config)
             .await
             .context("cannot reach Redis")?;
-        Ok(Self { own: Mutex::default(), shared: Some((redis, format!("{namespace}:cooldown:"))) })
+        Ok(Self { connection, namespace: namespace.to_owned() })
     }
 
-    pub async fn start(&self, key: &str, wait: Duration) {
-        {
-            let mut own = self.own.lock().expect("no panic while locked");
-            let until = Instant::now() + wait;
-            own.entry(key.to_owned())
-                .and_modify(|known| *known = until.max(*known))
-                .or_insert(until);
-        }
-        let Some((redis, prefix)) = &self.shared else { return };
-        let mut command = redis::cmd("EVAL");
-        command
-            .arg(EXTEND)
-            .arg(1)
-            .arg(format!("{prefix}{key}"))
-            .arg(wait.as_millis().max(1) as u64);
-        if let Err(error) = command.exec_async(&mut redis.clone()).await {
-            tracing::warn!(%error, "cannot share a wait through Redis");
-        }
-    }
-
-    pub async fn remaining(&self, key: &str) -> Duration {
-        let until = self.own.lock().expect("no panic while locked").get(key).copied();
-        let own =
-            until.map_or(Duration::ZERO, |until| until.saturating_duration_since(Instant::now()));
-        let Some((redis, prefix)) = &self.shared else { return own };
-        match redis::cmd("PTTL")
-            .arg(format!("{prefix}{key}"))
-            .query_async::<i64>(&mut redis.clone())
-            .await
-        {
-            Ok(milliseconds) => own.max(Duration::from_millis(milliseconds.max(0) as u64)),
-            Err(error) => {
-                tracing::warn!(%error, "cannot read the shared waits from Redis");
-                own
-            }
-        }
+    fn key(&self, kind: &str, name: &str) -> String {
+        format!("{}:{kind}:{name}", self.namespace)
     }
 }

@@ -46,6 +46,8 @@ tools! {
     Findings => "report_findings",
     Verdicts => "report_verdicts",
     Merge => "report_merge",
+    Rechecks => "report_rechecks",
+    Reading => "report_reply",
 }
 
 /// Only the keywords that every provider takes.
@@ -143,4 +145,43 @@ pub enum Advice {
     LooksGood,
     MinorConcerns,
     NeedsAttention,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Rechecks {
+    pub rechecks: Vec<Rechecked>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Rechecked {
+    pub number: usize,
+    pub reasoning: String,
+    pub status: Standing,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub quote: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Fixed,
+    Open,
+    Unsure,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Reading {
+    pub kind: Intent,
+    #[serde(default)]
+    pub findings: Vec<usize>,
+    pub answer: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Intent {
+    Disagreement,
+    Question,
+    Other,
 }

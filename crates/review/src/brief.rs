@@ -4,16 +4,20 @@ use std::collections::BTreeSet;
 
 use reticent_domain::chunk::Chunk;
 use reticent_domain::diff::{FileChange, FileDiff};
+use reticent_domain::finding::Finding;
 use reticent_domain::identity::digest;
 use reticent_domain::ids::Sha;
+use reticent_domain::memory::Known;
 use reticent_domain::settings::Settings;
-use reticent_domain::text::{count, one_line};
+use reticent_domain::text::{clip, count, one_line};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Change;
 use crate::prompts::Prompts;
 
 const MAX_LISTED_FILES: usize = 150;
+const MAX_EARLIER: usize = 40;
+const MAX_EARLIER_CHARS: usize = 400;
 
 /// Stored with the run, so that every worker builds the same bytes. Its texts are redacted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +27,12 @@ pub struct Brief {
     pub head: Sha,
     pub prompts: Prompts,
     pub chunks: Vec<Chunk>,
+    /// The findings of earlier runs, at their places in this head.
+    pub(crate) earlier: Vec<Known>,
+    /// The ids of those that are to be rechecked.
+    pub(crate) rechecks: Vec<String>,
+    /// The files of which earlier runs have reviewed some lines, which are not shown again.
+    pub(crate) begun: BTreeSet<String>,
     pub(crate) guidelines: String,
     pub(crate) intent: String,
     pub(crate) notes: Vec<String>,
@@ -45,6 +55,9 @@ impl Brief {
             head: change.head.clone(),
             prompts,
             chunks: Vec::new(),
+            earlier: Vec::new(),
+            rechecks: Vec::new(),
+            begun: BTreeSet::new(),
             guidelines: String::new(),
             intent: String::new(),
             notes: change.notes.clone(),
@@ -61,9 +74,22 @@ impl Brief {
         blocks(&[
             ("guidelines", &self.guidelines),
             ("intent", &self.intent),
+            ("earlier", &self.earlier_findings()),
             ("files", &self.listing(chunk)),
             ("diff", &diff.join("\n")),
         ])
+    }
+
+    fn earlier_findings(&self) -> String {
+        let line = |known: &Known| {
+            let Finding { file, title, message, .. } = &known.finding;
+            format!(
+                "- [{}] {file}: {title}. {}\n",
+                standing(known),
+                clip(message, MAX_EARLIER_CHARS)
+            )
+        };
+        self.earlier.iter().rev().take(MAX_EARLIER).map(line).collect()
     }
 
     fn listing(&self, chunk: &[FileDiff]) -> String {
@@ -103,6 +129,14 @@ impl Brief {
             .collect();
         whole.hunks.extend(later);
         Some(whole)
+    }
+}
+
+pub(crate) fn standing(known: &Known) -> &'static str {
+    match (&known.fixed_in, &known.silence) {
+        (Some(_), _) => "fixed",
+        (None, Some(_)) => "dismissed",
+        (None, None) => "open",
     }
 }
 

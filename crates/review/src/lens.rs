@@ -59,7 +59,14 @@ impl Reviewer<'_> {
                 Err(fate) => {
                     let [file, title, quote] = [&reported.file, &reported.title, &reported.quote]
                         .map(|text| self.remark(text, MAX_DROPPED_CHARS));
-                    sifted.dropped.push(Dropped { rule, file, title, quote, fate });
+                    sifted.dropped.push(Dropped {
+                        id: String::new(),
+                        rule,
+                        file,
+                        title,
+                        quote,
+                        fate,
+                    });
                 }
             }
         }
@@ -85,6 +92,13 @@ impl Reviewer<'_> {
         let Some(located) = locate(&text, &reported.quote, reported.line) else {
             return Ok(Err(Fate::QuoteNotFound));
         };
+        // A later push is no occasion for new points on code that has been reviewed.
+        let is_shown = diff
+            .lines()
+            .any(|line| line.number(side).is_some_and(|number| located.span.contains(number)));
+        if !is_shown && self.reader.brief.begun.contains(&diff.file.path) {
+            return Ok(Err(Fate::OutsideChange));
+        }
         if let Some(reason) = waiver::reason(&text, located.span, rule) {
             return Ok(Err(Fate::Waived { reason }));
         }

@@ -2,6 +2,7 @@
 
 mod answers;
 mod brief;
+mod chunks;
 mod configure;
 mod context;
 mod lens;
@@ -10,7 +11,10 @@ mod parsers;
 mod plan;
 mod prompts;
 mod questions;
+mod recall;
+mod recheck;
 mod refute;
+mod reply;
 mod reviewer;
 mod sections;
 mod select;
@@ -20,4 +24,5 @@ pub use brief::Brief;
 pub use configure::{Configured, Operator, Trusted};
 pub use plan::{Change, Intent, PlanError, plan};
 pub use prompts::{PROMPTS_DIRECTORY, Prompts};
+pub use reply::Response;
 pub use reviewer::Reviewer;

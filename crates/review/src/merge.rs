@@ -1,14 +1,15 @@
-//! The last pass: it finds duplicates across lenses, and gives the advisory verdict.
+//! The last pass: it finds duplicates across lenses and across pushes, and gives the advisory verdict.
 
 use reticent_domain::finding::Finding;
 use reticent_domain::job::{Duplicate, Merged};
+use reticent_domain::memory::Known;
 use reticent_domain::report::Verdict;
 use reticent_model::PassError;
 
 use crate::answers::{Advice, Group, Merge};
-use crate::reviewer::{Question, Reviewer};
+use crate::reviewer::{Describe, Question, Reviewer};
 
-/// The most severe ones. More would crowd out the answer.
+/// Of new findings, the most severe, and of earlier ones. More would crowd out the answer.
 const MAX_FINDINGS: usize = 120;
 const MAX_SUMMARY_CHARS: usize = 800;
 
@@ -25,21 +26,40 @@ impl Reviewer<'_> {
                 summary: String::new(),
             });
         }
+        let mut earlier: Vec<&Known> =
+            self.reader.brief.earlier.iter().filter(|known| known.fixed_in.is_none()).collect();
+        earlier
+            .sort_by_key(|known| findings.iter().all(|finding| finding.file != known.finding.file));
+        earlier.truncate(MAX_FINDINGS);
+        let ids: Vec<_> = findings
+            .iter()
+            .chain(earlier.iter().map(|known| &known.finding))
+            .map(|finding| &finding.id)
+            .collect();
+        let described = findings
+            .iter()
+            .map(Describe::describe)
+            .chain(earlier.iter().map(|known| known.describe()));
         let question = Question {
             pass: "merge",
             system: "system",
             chunk: None,
-            tail: self.tail_with("merge", "findings", &findings),
+            tail: self.tail_with("merge", "findings", described),
         };
-        let answer =
-            self.ask(question, |answer| names_known_findings(answer, findings.len())).await?;
+        let answer = self.ask(question, |answer| names_known_findings(answer, ids.len())).await?;
 
-        let id = |number: usize| findings[number - 1].id.clone();
+        // Whichever the model chose to keep, a group with an earlier finding in it is that finding.
         let pairs = |group: &Group| -> Vec<_> {
-            group
-                .drop
-                .iter()
-                .map(|&drop| Duplicate { keep: id(group.keep), drop: id(drop) })
+            let members = || group.drop.iter().chain([&group.keep]).map(|number| number - 1);
+            let old = members().find(|&index| index >= findings.len());
+            let keep = old.unwrap_or(group.keep - 1);
+            let dropped = members().filter(|&index| index != keep && index < findings.len());
+            dropped
+                .map(|index| Duplicate {
+                    keep: ids[keep].clone(),
+                    drop: ids[index].clone(),
+                    is_repeat: old.is_some(),
+                })
                 .collect()
         };
         Ok(Merged {

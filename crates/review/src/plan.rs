@@ -2,22 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use reticent_domain::chunk::{self, Chunk};
-use reticent_domain::diff::{Edit, FileChange, FileDiff, MAX_LINE_CHARS, Status};
+use reticent_domain::command::Depth;
+use reticent_domain::diff::{Edit, FileChange, FileDiff, MAX_LINE_CHARS};
+use reticent_domain::finding::Finding;
 use reticent_domain::glob::Patterns;
 use reticent_domain::ids::Sha;
 use reticent_domain::job::Outline;
+use reticent_domain::memory::{Known, Memory, Recall, Sighting};
 use reticent_domain::route::{SkipKind, Skipped};
-use reticent_domain::settings::{Layer, Limits, SETTINGS_FILE, Scope, SettingsError};
+use reticent_domain::settings::{Layer, SETTINGS_FILE, Scope, SettingsError};
 use reticent_domain::text::split_path;
 use reticent_domain::waiver;
 use reticent_packs::Source;
 use reticent_repo::Objects;
 
 use crate::brief::Brief;
+use crate::chunks::Divider;
 use crate::configure::{Configured, MAX_SETTINGS_BYTES, Operator, Trusted, text_of};
 use crate::prompts::PROMPTS_DIRECTORY;
 use crate::questions::Questions;
+use crate::recall::{Head, Prints, recall};
 use crate::select::{Selection, select};
 use crate::{context, parsers};
 
@@ -43,6 +47,8 @@ pub struct Change {
     /// The diff, when it was given and is not to be worked out.
     pub patch: Option<Vec<FileDiff>>,
     pub intent: Intent,
+    /// A pull request's commits, as far as they are known.
+    pub commits: Vec<Sha>,
     pub trusted: Trusted,
     pub organisation: Option<Trusted>,
     /// What both the passes and the reader should know about how the change was read.
@@ -61,7 +67,14 @@ pub enum PlanError {
     Git(#[from] anyhow::Error),
 }
 
-pub async fn plan(change: &Change, operator: &Operator) -> Result<(Outline, Brief), PlanError> {
+/// `memory` is what earlier runs on the same pull request left. With `Depth::Full`, lines that they
+/// reviewed are reviewed again.
+pub async fn plan(
+    change: &Change,
+    operator: &Operator,
+    memory: &Memory,
+    depth: Depth,
+) -> Result<(Outline, Brief), PlanError> {
     let sources: Vec<_> = change.organisation.iter().chain([&change.trusted]).collect();
     let configured = operator.configure(&sources).await?;
     let settings_hash = configured.hash();
@@ -71,19 +84,22 @@ pub async fn plan(change: &Change, operator: &Operator) -> Result<(Outline, Brie
     let questions = Questions::new(&settings, &prompts)?;
     let is_parsed = |path: &str| questions.built_in.any_covers(path);
     let is_for_a_model = |path: &str| !lenses.is_empty() || !questions.packs(path).is_empty();
-    let Selection { changed, mut diffs, mut texts, mut skipped, mut notes } =
+    let Selection { changed, mut diffs, texts, mut skipped, mut notes } =
         select(change, &settings, |path| is_for_a_model(path) || is_parsed(path)).await?;
 
     let sources = diffs.iter().filter(|diff| is_parsed(&diff.file.path)).filter_map(|diff| {
-        let (base, head) = texts.remove(&diff.file.path)?;
+        let (base, head) = texts.get(&diff.file.path)?.clone();
         Some(Source { diff: diff.clone(), base, head })
     });
-    let sources: Vec<_> = sources.collect();
-    let mut reviewed: BTreeSet<String> =
-        sources.iter().map(|source| source.diff.file.path.clone()).collect();
-    let (parsed, checked) = parsers::check(change, sources, &settings, redactor).await?;
-    reviewed.retain(|path| checked.skipped.iter().all(|skipped| skipped.file != *path));
+    let (mut parsed, checked) =
+        parsers::check(change, sources.collect(), &settings, redactor).await?;
     skipped.extend(checked.skipped);
+    let is_skipped = |path: &str| skipped.iter().any(|skipped| skipped.file == path);
+    let mut reviewed: BTreeSet<String> = diffs
+        .iter()
+        .map(|diff| diff.file.path.clone())
+        .filter(|path| is_parsed(path) && !is_skipped(path))
+        .collect();
 
     diffs.iter_mut().for_each(|diff| redactor.diff(diff));
     notes.extend(
@@ -95,6 +111,24 @@ pub async fn plan(change: &Change, operator: &Operator) -> Result<(Outline, Brie
             .then(|| LENSES_ARE_OFF.to_owned()),
     );
 
+    let prints = Prints::of(&diffs);
+    let was_checked =
+        |finding: &Finding, file: &str| settings.is_enabled(&finding.rule) && !is_skipped(file);
+    let mut recall = recall(
+        memory,
+        &Head {
+            base: &change.base,
+            depth,
+            diffs: &diffs,
+            texts: &texts,
+            redactor,
+            was_checked: &was_checked,
+        },
+        &prints,
+        &mut parsed,
+    );
+    recall.commits.clone_from(&change.commits);
+
     // Renaming a file does not make its content any less secret.
     let never_send = Patterns::new(&settings.never_send).map_err(anyhow::Error::from)?;
     let (withheld, listed): (Vec<_>, Vec<_>) =
@@ -103,28 +137,38 @@ pub async fn plan(change: &Change, operator: &Operator) -> Result<(Outline, Brie
         withheld.iter().flat_map(|file| file.paths()).map(str::to_owned).collect();
     let mut brief =
         Brief::new(change, settings.clone().without_deployment(), prompts.clone(), withheld);
+    brief.earlier = earlier(memory, &recall);
+    brief.earlier.retain(|known| {
+        !never_send.matches(&known.finding.file) && !brief.withheld.contains(&known.finding.file)
+    });
+    recall.rechecks.retain(|id| {
+        settings.model.is_some() && brief.earlier.iter().any(|known| known.finding.id == *id)
+    });
+    brief.rechecks.clone_from(&recall.rechecks);
+
     diffs.retain(|diff| is_for_a_model(&diff.file.path));
     let unsent = diffs.extract_if(.., |diff| brief.withheld.contains(&diff.file.path));
     skipped.extend(unsent.map(|diff| Skipped::new(&diff.file.path, SkipKind::NeverSend)));
     notes.extend(long_lines(&diffs));
-    let mut chunks = Vec::new();
-    if !diffs.is_empty() {
-        let paths: Vec<&str> = diffs.iter().map(|diff| diff.file.path.as_str()).collect();
+    let divider = Divider { prints: &prints, coverage: &recall.coverage, limits: settings.limits };
+    let mut work = divider.for_lenses(&diffs, &lenses, &mut skipped);
+    work.extend(divider.for_packs(&diffs, &questions, &mut skipped));
+    let chunks;
+    (brief.chunks, chunks) = work.into_iter().unzip();
+    recall.chunk_lines = brief.chunks.iter().map(|chunk| prints.lines_in(chunk)).collect();
+    brief.begun = recall.coverage.begun();
+
+    let paths: Vec<&str> = diffs.iter().map(|diff| diff.file.path.as_str()).collect();
+    if !brief.chunks.is_empty() || !brief.rechecks.is_empty() {
         let may_send = |path: &str| !never_send.matches(path);
         brief.guidelines = redactor.text(&context::guidelines(change, &paths, may_send).await?);
         brief.manifests = context::manifests(change, &paths, may_send).await?;
         brief.intent = redactor.text(&context::intent(&change.intent));
         brief.files = listed.into_iter().cloned().collect();
-        let for_packs = pack_chunks(&diffs, &questions, settings.limits, &mut skipped);
-        let for_lenses = if lenses.is_empty() {
-            Vec::new()
-        } else {
-            lens_chunks(diffs, settings.limits, &mut skipped)
-        };
-        (brief.chunks, chunks) =
-            for_lenses.into_iter().map(|chunk| (chunk, lenses.clone())).chain(for_packs).unzip();
     }
-    reviewed.extend(paths_in(&brief.chunks).into_iter().map(str::to_owned));
+    reviewed.extend(
+        recall.chunk_lines.iter().flat_map(|lines| lines.keys()).chain(&brief.begun).cloned(),
+    );
     skipped.sort_by(|a, b| (a.kind, &a.file).cmp(&(b.kind, &b.file)));
 
     let outline = Outline {
@@ -138,52 +182,20 @@ pub async fn plan(change: &Change, operator: &Operator) -> Result<(Outline, Brie
         skipped,
         notes,
         parsed,
+        recall,
     };
     Ok((outline, brief))
 }
 
-fn paths_in(chunks: &[Chunk]) -> BTreeSet<&str> {
-    chunks.iter().flatten().map(|diff| diff.file.path.as_str()).collect()
-}
-
-fn lens_chunks(diffs: Vec<FileDiff>, limits: Limits, skipped: &mut Vec<Skipped>) -> Vec<Chunk> {
-    let mut chunks = chunk::cut(diffs, limits.chunk_bytes.get() as usize);
-    let over = chunks.split_off(chunks.len().min(limits.max_chunks.get() as usize));
-    let begun = paths_in(&chunks);
-    skipped.extend(paths_in(&over).into_iter().map(|path| {
-        let part = if begun.contains(path) { "its later lines; " } else { "" };
-        Skipped::because(
-            path,
-            SkipKind::OverLimit,
-            format!("{part}limits.max_chunks is {}", limits.max_chunks),
-        )
-    }));
-    chunks
-}
-
-/// Each file that a pack asks a model about is a chunk of its own, given with those packs.
-fn pack_chunks(
-    diffs: &[FileDiff],
-    questions: &Questions<'_>,
-    limits: Limits,
-    skipped: &mut Vec<Skipped>,
-) -> Vec<(Chunk, Vec<String>)> {
-    let remaining = diffs.iter().filter(|diff| diff.file.status != Status::Deleted);
-    let mut asked: Vec<_> = remaining
-        .map(|diff| (diff, questions.packs(&diff.file.path)))
-        .filter(|(_, packs)| !packs.is_empty())
-        .collect();
-    let over = asked.split_off(asked.len().min(limits.max_pack_files.get() as usize));
-    let limit = format!("for the packs; limits.max_pack_files is {}", limits.max_pack_files);
-    skipped.extend(
-        over.iter().map(|(diff, _)| Skipped::because(&diff.file.path, SkipKind::OverLimit, &limit)),
-    );
-    let pieces = |(diff, packs): (&FileDiff, Vec<String>)| {
-        chunk::cut(vec![diff.clone()], limits.chunk_bytes.get() as usize)
-            .into_iter()
-            .map(move |chunk| (chunk, packs.clone()))
+/// The known findings, each at its place in this head.
+fn earlier(memory: &Memory, recall: &Recall) -> Vec<Known> {
+    let here = |known: &Known| {
+        let found = recall.sightings.get(&known.finding.id).and_then(Sighting::finding);
+        let finding =
+            Finding { id: known.finding.id.clone(), ..found.unwrap_or(&known.finding).clone() };
+        Known { finding, is_located: found.is_some(), ..known.clone() }
     };
-    asked.into_iter().flat_map(pieces).collect()
+    memory.findings.iter().map(here).collect()
 }
 
 fn long_lines(diffs: &[FileDiff]) -> Option<String> {

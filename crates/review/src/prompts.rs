@@ -14,7 +14,7 @@ pub(crate) const MAX_PROMPT_BYTES: u64 = 32_000;
 /// Of lenses, and of packs.
 const MAX_OF_A_KIND: usize = 16;
 /// Passes are chosen by name in the settings, so a lens or a pack cannot take one of these.
-const OTHER_PASSES: &[&str] = &["refute", "merge"];
+const OTHER_PASSES: &[&str] = &["refute", "merge", "recheck", "reply"];
 
 macro_rules! built_in {
     ($($name:literal),* $(,)?) => {
@@ -38,6 +38,8 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "lens",
     "refute",
     "merge",
+    "recheck",
+    "reply",
     "repair",
     "last-turn",
     "tools/read_file",
@@ -46,6 +48,8 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "tools/report_findings",
     "tools/report_verdicts",
     "tools/report_merge",
+    "tools/report_rechecks",
+    "tools/report_reply",
 ];
 
 /// Texts by their path below the prompts folder, without `.md`.

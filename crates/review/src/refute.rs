@@ -1,32 +1,47 @@
 //! The pass that tries to knock a lens's findings down. Only what it confirms is kept.
 
+use std::collections::BTreeSet;
+
 use reticent_domain::finding::{Fate, Finding};
 use reticent_domain::job::Sifted;
 use reticent_model::PassError;
 
 use crate::answers::{Ruling, Verdicts};
-use crate::reviewer::{Question, Reviewer};
-
-const MAX_REASONING_CHARS: usize = 2000;
+use crate::reviewer::{Describe, MAX_REASONING_CHARS, Question, Reviewer, covers_each_once};
 
 impl Reviewer<'_> {
+    /// `suppressed` holds the ids and fingerprints of the findings that people have silenced.
     pub async fn refute(
         &mut self,
         chunk: usize,
-        candidates: &[Finding],
+        raised: &[Finding],
+        suppressed: &BTreeSet<String>,
     ) -> Result<Sifted, PassError> {
-        let question = Question {
-            pass: "refute",
-            system: "system",
-            chunk: Some(chunk),
-            tail: self.tail_with("refute", "candidates", candidates),
+        let mut sifted = Sifted::default();
+        let mut candidates = Vec::new();
+        for candidate in raised.iter().cloned() {
+            match self.known_fate(&candidate, suppressed) {
+                Some(fate) => sifted.dropped.push(candidate.dropped(fate)),
+                None => candidates.push(candidate),
+            }
+        }
+        if candidates.is_empty() {
+            return Ok(sifted);
+        }
+        let tail =
+            self.tail_with("refute", "candidates", candidates.iter().map(Describe::describe));
+        let check = |answer: &Verdicts| {
+            covers_each_once(
+                answer.verdicts.iter().map(|judgement| judgement.number),
+                candidates.len(),
+            )
         };
-        let Verdicts { mut verdicts } =
-            self.ask(question, |answer| judges_each_once(answer, candidates.len())).await?;
+        let Verdicts { mut verdicts } = self
+            .ask(Question { pass: "refute", system: "system", chunk: Some(chunk), tail }, check)
+            .await?;
 
         verdicts.sort_by_key(|judgement| judgement.number);
-        let mut sifted = Sifted::default();
-        for (candidate, judgement) in candidates.iter().cloned().zip(verdicts) {
+        for (candidate, judgement) in candidates.into_iter().zip(verdicts) {
             let reasoning = self.remark(&judgement.reasoning, MAX_REASONING_CHARS);
             match judgement.verdict {
                 Ruling::Confirmed => sifted.kept.push(Finding {
@@ -45,14 +60,20 @@ impl Reviewer<'_> {
         }
         Ok(sifted)
     }
-}
 
-fn judges_each_once(answer: &Verdicts, candidates: usize) -> Result<(), String> {
-    let mut numbers: Vec<_> = answer.verdicts.iter().map(|judgement| judgement.number).collect();
-    numbers.sort_unstable();
-    if numbers.into_iter().eq(1..=candidates) {
-        Ok(())
-    } else {
-        Err(format!("there must be exactly one verdict for each number from 1 to {candidates}"))
+    /// The fate of a candidate that is not worth a refuter, as it is known already.
+    fn known_fate(&self, candidate: &Finding, suppressed: &BTreeSet<String>) -> Option<Fate> {
+        let known = self.reader.brief.earlier.iter().find(|known| {
+            known.finding.fingerprint == candidate.fingerprint
+                || known.aliases.contains(&candidate.id)
+        });
+        if suppressed.contains(&candidate.fingerprint)
+            || known.is_some_and(|known| suppressed.contains(&known.finding.id))
+        {
+            return Some(Fate::Suppressed);
+        }
+        known
+            .filter(|known| known.is_open())
+            .map(|known| Fate::Repeat { of: known.finding.id.clone() })
     }
 }

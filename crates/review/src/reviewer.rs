@@ -1,7 +1,8 @@
-//! What the three kinds of pass have in common.
+//! What all kinds of pass have in common.
 
 use reticent_domain::finding::Finding;
 use reticent_domain::glob::Patterns;
+use reticent_domain::memory::Known;
 use reticent_domain::redact::Redactor;
 use reticent_domain::text::{clip, one_line};
 use reticent_model::{Entry, Models, Pass, PassError, Prompt, Supervisor};
@@ -9,8 +10,10 @@ use reticent_repo::Objects;
 use serde_json::{Value, json};
 
 use crate::answers::{self, Arguments};
-use crate::brief::{Brief, blocks};
+use crate::brief::{Brief, blocks, standing};
 use crate::tools::Reader;
+
+pub(crate) const MAX_REASONING_CHARS: usize = 2000;
 
 /// Runs passes for one job, and keeps their transcript.
 pub struct Reviewer<'a> {
@@ -73,17 +76,18 @@ impl<'a> Reviewer<'a> {
         pass.run(&mut self.transcript).await
     }
 
-    /// A prompt, and findings numbered from 1. Nothing of how they were reached goes with them.
-    pub(crate) fn tail_with(&self, prompt: &str, block: &str, findings: &[Finding]) -> String {
-        let describe = |(finding, number): (&Finding, usize)| {
-            json!({
-                "number": number, "rule": finding.rule, "file": finding.file, "side": finding.side,
-                "lines": [finding.start_line, finding.end_line], "quote": finding.quote,
-                "severity": finding.severity, "title": finding.title, "message": finding.message,
-                "fix": finding.fix,
-            })
+    /// A prompt, and findings numbered from 1.
+    pub(crate) fn tail_with(
+        &self,
+        prompt: &str,
+        block: &str,
+        findings: impl Iterator<Item = Value>,
+    ) -> String {
+        let numbered = |(mut finding, number): (Value, usize)| {
+            finding["number"] = number.into();
+            finding
         };
-        let list: Value = findings.iter().zip(1..).map(describe).collect();
+        let list: Value = findings.zip(1..).map(numbered).collect();
         format!(
             "{}\n\n{}",
             self.reader.brief.prompts.get(prompt),
@@ -94,5 +98,44 @@ impl<'a> Reviewer<'a> {
     /// A model's remark, fit to be stored and shown.
     pub(crate) fn remark(&self, text: &str, max_chars: usize) -> String {
         clip(&one_line(&self.reader.redactor.text(text)), max_chars).into_owned()
+    }
+}
+
+/// A finding as another pass is shown it. Nothing of how it was reached goes with it.
+pub(crate) trait Describe {
+    fn describe(&self) -> Value;
+}
+
+impl Describe for Finding {
+    fn describe(&self) -> Value {
+        json!({
+            "number": null, "rule": self.rule, "file": self.file, "side": self.side,
+            "lines": [self.start_line, self.end_line], "quote": self.quote, "severity": self.severity,
+            "title": self.title, "message": self.message, "fix": self.fix,
+        })
+    }
+}
+
+impl Describe for Known {
+    fn describe(&self) -> Value {
+        let mut described = self.finding.describe();
+        described["earlier"] = standing(self).into();
+        if !self.is_located {
+            described["lines"] = Value::Null;
+        }
+        described
+    }
+}
+
+pub(crate) fn covers_each_once(
+    numbers: impl Iterator<Item = usize>,
+    count: usize,
+) -> Result<(), String> {
+    let mut numbers: Vec<_> = numbers.collect();
+    numbers.sort_unstable();
+    if numbers.into_iter().eq(1..=count) {
+        Ok(())
+    } else {
+        Err(format!("there must be exactly one entry for each number from 1 to {count}"))
     }
 }

@@ -1,7 +1,7 @@
 //! Chooses the files to review, and reads their diffs.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use reticent_domain::attributes::Attributes;
@@ -14,14 +14,14 @@ use reticent_repo::{ChangedFile, TooMuchOutput};
 
 use crate::configure::MAX_SETTINGS_BYTES;
 use crate::plan::{Change, PlanError};
+use crate::recall::Texts;
 
 #[derive(Default)]
 pub struct Selection {
     /// Every changed file, reviewed or not.
     pub changed: Vec<FileChange>,
     pub diffs: Vec<FileDiff>,
-    /// The text at base and at head of each diff's file.
-    pub texts: HashMap<String, (String, String)>,
+    pub texts: Texts,
     pub skipped: Vec<Skipped>,
     pub notes: Vec<String>,
 }

@@ -5,6 +5,8 @@ mod failure;
 pub mod ingest;
 pub mod one_shot;
 mod publisher;
+mod reconciler;
+mod respond;
 mod runner;
 mod source;
 mod supervisor;

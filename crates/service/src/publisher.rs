@@ -1,29 +1,31 @@
-//! The only writer to GitHub. Each attempt reads what is there and writes the difference, so a
-//! crash or a lost reply never doubles anything.
+//! The only writer to GitHub. It saves what it means to say, reads what is there, and writes the
+//! difference, so a crash or a lost reply neither loses nor doubles anything.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Context;
 use async_trait::async_trait;
 use reticent_domain::event::PullTarget;
-use reticent_domain::finding::Finding;
-use reticent_domain::job::{Output, Role, Task};
+use reticent_domain::ids::{PullRef, Sha};
+use reticent_domain::job::{Answer, Output, Role, Skip, Task};
+use reticent_domain::memory::{Memory, News};
 use reticent_domain::publish::check::Check;
-use reticent_domain::publish::comment::Links;
-use reticent_domain::publish::{self, NewComment, Writes, summary};
-use reticent_domain::report::Report;
-use reticent_domain::settings::Settings;
+use reticent_domain::publish::{self, reply};
+use reticent_domain::report::{Outputs, Report};
+use reticent_domain::settings::{Layout, Settings};
 use reticent_github::{Error, GitHub};
 use reticent_store::{Claim, Run, RunState, Store};
 
 use crate::failure::Failure;
+use crate::reconciler::Reconciler;
 use crate::runner::Handler;
 
 pub struct Publisher {
     pub store: Store,
     /// Without one, a run's report is only stored.
     pub github: Option<Arc<GitHub>>,
-    /// The operator's settings, for a run that failed before it had its own.
+    /// The operator's settings, for when there are none of a run.
     pub settings: Settings,
     /// A person's token cannot write checks, which is no reason to fail their review.
     pub needs_check: bool,
@@ -36,13 +38,21 @@ impl Handler for Publisher {
     }
 
     async fn handle(&self, claim: &Claim) -> Result<(), Failure> {
-        if let (Task::WaveThrough { repo, head }, Some(github)) = (&claim.task, &self.github) {
-            github.put_check(repo, head, "merge-queue", &Check::merge_queue()).await?;
-        } else {
-            let run = self.store.run(claim.run.context("the job has no run")?).await?;
-            match claim.task {
-                Task::Announce => self.announce(&run).await?,
-                _ => self.publish(&run, claim.number > 1).await?,
+        match (&claim.task, self.github.as_deref()) {
+            (Task::WaveThrough { repo, head, why }, Some(github)) => {
+                let uid = if *why == Skip::Paused { "paused" } else { "merge-queue" };
+                github.put_check(repo, head, uid, &Check::skipped(*why)).await?;
+            }
+            (Task::Sync { pull, answer }, Some(github)) => {
+                self.sync(claim, github, pull, answer.as_ref()).await?
+            }
+            (task, _) => {
+                let run = self.store.run(claim.run.context("the job has no run")?).await?;
+                if *task == Task::Announce {
+                    self.announce(&run).await?
+                } else {
+                    self.publish(claim, &run).await?
+                }
             }
         }
         self.store.finish(claim, &Output::Done).await?;
@@ -53,9 +63,8 @@ impl Handler for Publisher {
     async fn give_up(&self, claim: &Claim, reason: &str) {
         let Some(run) = claim.run.filter(|_| claim.task == Task::Publish) else { return };
         if let Ok(run) = self.store.run(run).await
-            && let Some(pull) = self.pull(&run)
             && let Err(error) =
-                self.put_check(&pull, &Check::unpublished(reason, &self.settings)).await
+                self.put_check(&run, &Check::unpublished(reason, &self.settings)).await
         {
             tracing::warn!(%error, "cannot complete the check");
         }
@@ -63,39 +72,45 @@ impl Handler for Publisher {
 }
 
 impl Publisher {
-    fn pull<'a>(&'a self, run: &'a Run) -> Option<PullWriter<'a>> {
-        Some(PullWriter {
-            github: self.github.as_deref()?,
-            target: run.target.as_ref()?,
-            uid: &run.uid,
-        })
-    }
-
     async fn announce(&self, run: &Run) -> Result<(), Failure> {
-        let outputs = self.store.outputs(run.id).await?;
-        if let (RunState::Running, Some(pull), Some(outline)) =
-            (run.state, self.pull(run), outputs.outline())
+        if let (RunState::Running, Some(outline)) =
+            (run.state, self.store.outputs(run.id).await?.outline())
         {
-            self.put_check(&pull, &Check::under_way(outline)).await?;
+            self.put_check(run, &Check::under_way(outline)).await?;
         }
         Ok(())
     }
 
-    async fn publish(&self, run: &Run, is_repeat: bool) -> Result<(), Failure> {
+    async fn publish(&self, claim: &Claim, run: &Run) -> Result<(), Failure> {
         if matches!(run.state, RunState::Complete | RunState::Incomplete) {
             return Ok(());
         }
         let outputs = self.store.outputs(run.id).await?;
         let mut report = outputs.report(run.halt, self.store.usage(run.id).await?);
-        if let Some(pull) = self.pull(run) {
-            if run.state == RunState::Superseded || pull.has_moved_on().await? {
+        if let Some((github, target)) = self.github.as_deref().zip(run.target.as_ref()) {
+            if run.state == RunState::Superseded || has_moved_on(github, target).await? {
                 self.store.supersede_and_look_again(run.id).await?;
-                self.put_check(&pull, &Check::superseded()).await?;
+                self.put_check(run, &Check::superseded()).await?;
                 return Ok(());
             }
             let settings = outputs.outline().map_or(&self.settings, |outline| &outline.settings);
-            let uncommented = pull.reconcile_comments(&mut report, settings, is_repeat).await?;
-            if !self.put_check(&pull, &Check::result(&report, settings, &uncommented)).await? {
+            let reconciler = Reconciler {
+                github,
+                store: &self.store,
+                claim,
+                pull: &target.pull,
+                layout: settings.layout,
+            };
+            let uncommented = match outputs.outline() {
+                Some(_) => publish::uncommented(
+                    &self.converse(&reconciler, run, target, &outputs, &mut report).await?,
+                ),
+                None => Vec::new(),
+            };
+            if !self
+                .put_check(run, &Check::result(&report, settings, &uncommented, run.short_uid()))
+                .await?
+            {
                 report.notes.push("This token cannot write checks, so findings without a comment are only shown here.".into());
             }
             tracing::info!(findings = report.findings.len(), status = ?report.status, "a review is published");
@@ -103,114 +118,109 @@ impl Publisher {
         Ok(self.store.end_run(run.id, &report).await?)
     }
 
-    /// Says whether the check was written.
-    async fn put_check(&self, pull: &PullWriter<'_>, check: &Check) -> Result<bool, Error> {
-        match pull
-            .github
-            .put_check(&pull.target.pull.repo, &pull.target.head, pull.uid, check)
-            .await
+    /// Takes the run into the pull request's memory, and brings the comments into line with that.
+    async fn converse(
+        &self,
+        reconciler: &Reconciler<'_>,
+        run: &Run,
+        target: &PullTarget,
+        outputs: &Outputs,
+        report: &mut Report,
+    ) -> Result<Memory, Failure> {
+        // The last word on what is silenced is the database's and GitHub's, never a cache's.
+        let (mut memory, conversation) = reconciler.observe().await?;
+        let fix_commits = fix_commits(reconciler.github, target, outputs, &memory, report).await?;
+        let base = report.base.as_ref().unwrap_or(&target.base);
+        memory.absorb(&News {
+            run: &run.uid,
+            base,
+            head: &target.head,
+            outputs,
+            report,
+            fix_commits,
+        });
+        // A dismissal may name an annotation, which a one-shot review only knows again now.
+        memory.observe(&conversation);
+        memory.complete(report);
+        if let Some(refusal) =
+            reconciler.write(&mut memory, conversation, Some((&target.head, report))).await?
         {
+            report.mark_incomplete(format!("The comments could not be posted. {refusal}"));
+        }
+        Ok(memory)
+    }
+
+    /// Reads reactions and shows what they silenced, outside any run.
+    async fn sync(
+        &self,
+        claim: &Claim,
+        github: &GitHub,
+        pull: &PullRef,
+        answer: Option<&Answer>,
+    ) -> Result<(), Failure> {
+        // No comment is opened or merged here, whichever layout the repository has.
+        let layout = Layout::PerFinding;
+        let reconciler = Reconciler { github, store: &self.store, claim, pull, layout };
+        let (mut memory, conversation) = reconciler.observe().await?;
+        if let Some(Answer { dismiss: Some(dismissal), .. }) = answer {
+            dismissal
+                .ids
+                .iter()
+                .for_each(|id| memory.dismiss(id, &dismissal.by, &dismissal.reason));
+        }
+        if let Some(answer) = answer.filter(|answer| !conversation.has_answered(answer.to)) {
+            let body = reply::answer(answer.to, &answer.markdown);
+            match conversation.thread_with(answer.to) {
+                Some(thread) => github.reply(pull, thread.comments[0].id, &body).await?,
+                None => github.remark(pull, &body).await?,
+            }
+        }
+        if github.pull(pull).await?.is_open {
+            reconciler.write(&mut memory, conversation, None).await?;
+        } else {
+            reconciler.save(&memory, false).await?;
+        }
+        Ok(())
+    }
+
+    /// Says whether the check was written, or there is nowhere to write it.
+    async fn put_check(&self, run: &Run, check: &Check) -> Result<bool, Error> {
+        let Some((github, target)) = self.github.as_deref().zip(run.target.as_ref()) else {
+            return Ok(true);
+        };
+        match github.put_check(&target.pull.repo, &target.head, &run.uid, check).await {
             Err(error) if error.status() == Some(403) && !self.needs_check => Ok(false),
             written => written.map(|()| true),
         }
     }
 }
 
-struct PullWriter<'a> {
-    github: &'a GitHub,
-    target: &'a PullTarget,
-    uid: &'a str,
+async fn has_moved_on(github: &GitHub, target: &PullTarget) -> Result<bool, Error> {
+    let now = github.pull(&target.pull).await?;
+    Ok(!now.is_open || !now.target.is_same_change(target))
 }
 
-impl PullWriter<'_> {
-    async fn has_moved_on(&self) -> Result<bool, Error> {
-        let now = self.github.pull(&self.target.pull).await?;
-        Ok(!now.is_open || !now.target.is_same_change(self.target))
-    }
-
-    async fn writes(&self, report: &Report, settings: &Settings) -> Result<Writes, Error> {
-        let links = Links {
-            repository: self.github.host.web_url(&self.target.pull.repo.name),
-            base: report.base.clone().unwrap_or(self.target.base.clone()),
-            head: self.target.head.clone(),
+/// For each fixed finding, the last commit to the file that holds the fix, if it is a new one.
+async fn fix_commits(
+    github: &GitHub,
+    target: &PullTarget,
+    outputs: &Outputs,
+    memory: &Memory,
+    report: &Report,
+) -> Result<BTreeMap<String, Sha>, Error> {
+    let all = outputs.outline().map_or(&[][..], |outline| &outline.recall.commits);
+    let mut commits = BTreeMap::new();
+    for (id, file) in memory.fixes(outputs, report) {
+        let last_seen_open =
+            memory.head.as_ref().or(memory.get(&id).map(|known| &known.origin.commit));
+        let is_new = |commit: &Sha| {
+            all.iter()
+                .rev()
+                .take_while(|other| Some(*other) != last_seen_open)
+                .any(|new| new == commit)
         };
-        Ok(publish::plan(
-            &report.findings,
-            settings,
-            &self.github.our_comments(&self.target.pull).await?,
-            &links,
-        ))
+        let commit = github.last_commit_to(&target.pull.repo, &target.head, &file).await?;
+        commits.extend(commit.filter(is_new).map(|commit| (id, commit)));
     }
-
-    /// Gives the findings that no comment shows. If GitHub refuses the comments, that is all of
-    /// them, and the report says so: the check must still be completed.
-    async fn reconcile_comments(
-        &self,
-        report: &mut Report,
-        settings: &Settings,
-        is_repeat: bool,
-    ) -> Result<Vec<Finding>, Error> {
-        if report.findings.is_empty() {
-            return Ok(Vec::new());
-        }
-        match self.write_comments(report, settings, is_repeat).await {
-            Err(error @ Error::Refused { .. }) => {
-                report.mark_incomplete(format!("The comments could not be posted. {error}"));
-                Ok(report.findings.clone())
-            }
-            other => other,
-        }
-    }
-
-    async fn write_comments(
-        &self,
-        report: &Report,
-        settings: &Settings,
-        is_repeat: bool,
-    ) -> Result<Vec<Finding>, Error> {
-        let (pull, head) = (&self.target.pull, &self.target.head);
-        let Writes { create, edit, mut delete, mut annotate } =
-            self.writes(report, settings).await?;
-        for (id, body) in &edit {
-            self.github.edit_comment(&pull.repo, *id, body).await?;
-        }
-        if !create.is_empty() {
-            match self
-                .github
-                .create_review(pull, head, &summary::review_body(report), &create)
-                .await
-            {
-                Err(error) if error.status() == Some(422) => {
-                    annotate.extend(self.create_one_by_one(&create).await?)
-                }
-                created => created?,
-            }
-            // An earlier attempt's write may have landed between our read and this one.
-            if is_repeat {
-                delete = self.writes(report, settings).await?.delete;
-            }
-        }
-        for id in delete {
-            self.github.delete_comment(&pull.repo, id).await?;
-        }
-        Ok(annotate)
-    }
-
-    /// GitHub does not say which anchor it refused. Gives the findings that fit nowhere.
-    async fn create_one_by_one(&self, comments: &[NewComment]) -> Result<Vec<Finding>, Error> {
-        let (pull, head) = (&self.target.pull, &self.target.head);
-        let was_refused = |created: Result<(), Error>| match created {
-            Err(error) if error.status() == Some(422) => Ok(true),
-            created => created.map(|()| false),
-        };
-        let mut homeless = Vec::new();
-        for comment in comments {
-            if was_refused(self.github.create_comment(pull, head, comment).await)?
-                && was_refused(self.github.create_file_comment(pull, head, comment).await)?
-            {
-                homeless.extend_from_slice(&comment.findings);
-            }
-        }
-        Ok(homeless)
-    }
+    Ok(commits)
 }

@@ -45,6 +45,7 @@ pub struct Runner {
     handler: Arc<dyn Handler>,
     policy: Policy,
     redactor: Redactor,
+    reaction_sweep: Duration,
     concurrency: u16,
     slots: Arc<Semaphore>,
     tasks: TaskTracker,
@@ -63,6 +64,7 @@ impl Runner {
                 is_attended: false,
             },
             redactor: operator.redactor.clone(),
+            reaction_sweep: Duration::from_secs(settings.reaction_sweep_seconds.get().into()),
             concurrency: settings.concurrency.get(),
             slots: Arc::new(Semaphore::new(settings.concurrency.get().into())),
             tasks: TaskTracker::new(),
@@ -218,7 +220,7 @@ impl Runner {
         }
     }
 
-    /// Takes jobs back from dead processes, and announces the ones that have become due.
+    /// Takes jobs back from dead processes, has reactions read, and announces the jobs that are due.
     async fn sweep(&self) {
         loop {
             let rescue = async {
@@ -228,6 +230,9 @@ impl Runner {
                         Failure::Retry("the process that ran the job went away".into()),
                     )
                     .await?;
+                }
+                if self.handler.role() == Role::Publisher && !self.policy.is_attended {
+                    self.bus.store.sync_overdue(self.reaction_sweep).await?;
                 }
                 anyhow::Ok(())
             };

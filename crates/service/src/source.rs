@@ -61,7 +61,9 @@ impl Fetcher<'_> {
         let revision = default_branch.context("the repository has no default branch")?;
         // A fork's head is here too, since `refs/pull/N/head` reaches it.
         let objects = self.fetch(repo, &[&comparison.merge_base, &target.head, &revision]).await?;
+        let (commits, messages) = comparison.commits.into_iter().unzip();
         Ok(Change {
+            commits,
             trusted: Trusted { objects: objects.clone(), revision, label: String::new() },
             objects,
             base: comparison.merge_base,
@@ -71,7 +73,7 @@ impl Fetcher<'_> {
             intent: Intent {
                 title: target.title.clone(),
                 body: target.body.clone(),
-                commits: comparison.commit_messages,
+                commits: messages,
             },
             organisation,
             notes: Vec::new(),

@@ -29,8 +29,11 @@ fn unavailable(error: anyhow::Error) -> PassError {
 impl Supervisor for RunSupervisor<'_> {
     async fn admit(&self, model: &ModelName) -> Result<Duration, PassError> {
         match self.bus.store.run(self.run).await.map_err(unavailable)?.halt {
-            Some(halt) => Err(PassError::Stopped(halt.to_string())),
-            None => Ok(self.cooldowns.remaining(&model.to_string()).await),
+            // An answer to a person is not part of the run, and has only its own limits.
+            Some(halt) if self.claim.task.calls_a_model() => {
+                Err(PassError::Stopped(halt.to_string()))
+            }
+            _ => Ok(self.cooldowns.remaining(&model.to_string()).await),
         }
     }
 

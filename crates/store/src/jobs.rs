@@ -101,10 +101,13 @@ impl Store {
 pub(crate) async fn insert(db: &mut AnyConnection, run: Option<&Run>, task: &Task) -> Result<()> {
     let pull = run.and_then(|run| run.target.as_ref()).map(|target| &target.pull);
     let lane = match (task, pull) {
-        (Task::Intake { pull }, _) => Some(format!("intake {} {}", pull.repo.id, pull.number)),
-        (Task::WaveThrough { repo, head }, _) => Some(format!("publish {} {head}", repo.id)),
-        (Task::Announce | Task::Publish, Some(pull)) => {
-            Some(format!("publish {} {}", pull.repo.id, pull.number))
+        (Task::Intake { pull, .. }, _) => Some(format!("intake {pull}")),
+        (Task::Respond { pull, .. }, _) => Some(format!("respond {pull}")),
+        (Task::WaveThrough { repo, head, .. }, _) => Some(format!("publish {} {head}", repo.id)),
+        // The plan reads the pull request's memory, so it must not overlap with a job that writes it.
+        (Task::Sync { pull, .. }, _)
+        | (Task::Plan | Task::Announce | Task::Publish, Some(pull)) => {
+            Some(format!("publish {pull}"))
         }
         _ => None,
     };

@@ -6,6 +6,7 @@
 mod calls;
 mod claims;
 mod jobs;
+mod pulls;
 mod runs;
 
 use std::path::Path;
@@ -20,6 +21,7 @@ use sqlx::any::AnyPoolOptions;
 
 pub use claims::Claim;
 pub use jobs::JobStatus;
+pub use pulls::Sighted;
 pub use runs::{Run, RunState};
 
 const POSTGRES_CONNECTIONS: u32 = 10;

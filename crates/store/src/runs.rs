@@ -1,16 +1,16 @@
 //! Runs: how they start, are superseded, move on and end.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use reticent_domain::advance::advance;
 use reticent_domain::breaker::{self, Halt, Health};
+use reticent_domain::command::Depth;
 use reticent_domain::event::PullTarget;
-use reticent_domain::ids::{PullRef, RunId};
-use reticent_domain::job::{Output, Task};
+use reticent_domain::ids::RunId;
+use reticent_domain::job::Task;
 use reticent_domain::report::{Report, Status};
 use serde::de::DeserializeOwned;
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
-use crate::claims::{self, Claim};
 use crate::{Store, from_json, from_optional_json, jobs, now, to_json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,22 @@ pub struct Run {
     /// `None` for a change that is not on GitHub.
     pub target: Option<PullTarget>,
     pub halt: Option<Halt>,
+    /// What a person asked for, if a person started it.
+    pub asked: Option<Depth>,
+}
+
+impl Run {
+    pub fn short_uid(&self) -> &str {
+        &self.uid[..12]
+    }
+}
+
+impl RunState {
+    const ALL: [Self; 4] = [Self::Running, Self::Complete, Self::Incomplete, Self::Superseded];
+
+    pub fn name(self) -> &'static str {
+        ["running", "complete", "incomplete", "superseded"][self as usize]
+    }
 }
 
 /// What to add to a run's record.
@@ -44,59 +60,9 @@ impl Store {
     /// Starts a run that no pull request's record owns.
     pub async fn start_run(&self, target: Option<&PullTarget>) -> Result<RunId> {
         let mut tx = self.pool.begin().await?;
-        let run = insert(&mut tx, None, 0, target).await?;
+        let run = insert(&mut tx, None, 0, target, None).await?;
         tx.commit().await?;
         Ok(run)
-    }
-
-    /// Ends an intake job by making the pull request's runs agree with `wanted`, which is `None`
-    /// when it should not be reviewed. Gives the run that this started.
-    pub async fn follow_pull(
-        &self,
-        claim: &Claim,
-        pull: &PullRef,
-        wanted: Option<&PullTarget>,
-    ) -> Result<Option<RunId>> {
-        let mut tx = self.pool.begin().await?;
-        // What a job read from GitHub before it lost its lease may be stale by now.
-        if !claims::end(&mut tx, claim, &Output::Done).await? {
-            return Ok(None);
-        }
-        let (pull_id, generation): (i64, i64) = query_as(
-            "INSERT INTO pulls (repo_id, number) VALUES ($1, $2)
-             ON CONFLICT (repo_id, number) DO UPDATE SET generation = pulls.generation
-             RETURNING id, generation",
-        )
-        .bind(pull.repo.id)
-        .bind(pull.number)
-        .fetch_one(&mut *tx)
-        .await?;
-        let latest: Option<i64> =
-            query_scalar("SELECT id FROM runs WHERE pull_id = $1 AND generation = $2")
-                .bind(pull_id)
-                .bind(generation)
-                .fetch_optional(&mut *tx)
-                .await?;
-
-        let mut covered = false;
-        if let Some(latest) = latest {
-            let latest = tally(&mut tx, RunId(latest), Tally::default()).await?;
-            let same = wanted.zip(latest.target.as_ref()).is_some_and(|(a, b)| a.is_same_change(b));
-            covered = same && matches!(latest.state, RunState::Running | RunState::Complete);
-            if !same && latest.state == RunState::Running {
-                supersede(&mut tx, &latest).await?;
-            }
-        }
-        let mut started = None;
-        if wanted.is_some() && !covered {
-            query("UPDATE pulls SET generation = generation + 1 WHERE id = $1")
-                .bind(pull_id)
-                .execute(&mut *tx)
-                .await?;
-            started = Some(insert(&mut tx, Some(pull_id), generation + 1, wanted).await?);
-        }
-        tx.commit().await?;
-        Ok(started)
     }
 
     /// For a publisher that finds that the pull request has moved on, perhaps with no webhook.
@@ -105,7 +71,12 @@ impl Store {
         let run = tally(&mut tx, run, Tally::default()).await?;
         if let (RunState::Running, Some(target)) = (run.state, &run.target) {
             supersede(&mut tx, &run).await?;
-            jobs::insert(&mut tx, None, &Task::Intake { pull: target.pull.clone() }).await?;
+            jobs::insert(
+                &mut tx,
+                None,
+                &Task::Intake { pull: target.pull.clone(), asked: run.asked },
+            )
+            .await?;
         }
         Ok(tx.commit().await?)
     }
@@ -116,7 +87,7 @@ impl Store {
     }
 
     pub async fn run(&self, id: RunId) -> Result<Run> {
-        let row = query_as("SELECT uid, state, target, halt FROM runs WHERE id = $1")
+        let row = query_as("SELECT uid, state, target, halt, asked FROM runs WHERE id = $1")
             .bind(id.0)
             .fetch_one(&self.pool)
             .await?;
@@ -144,37 +115,51 @@ impl Store {
     }
 }
 
-fn read_run(
-    id: RunId,
-    (uid, state, target, halt): (String, String, Option<String>, Option<String>),
-) -> Result<Run> {
-    let state = match state.as_str() {
-        "running" => RunState::Running,
-        "complete" => RunState::Complete,
-        "incomplete" => RunState::Incomplete,
-        "superseded" => RunState::Superseded,
-        other => bail!("a run is in the unknown state {other:?}"),
-    };
-    Ok(Run { id, uid, state, target: from_optional_json(target)?, halt: from_optional_json(halt)? })
+type RunRow = (String, String, Option<String>, Option<String>, Option<String>);
+
+fn read_run(id: RunId, (uid, state, target, halt, asked): RunRow) -> Result<Run> {
+    let state = RunState::ALL
+        .into_iter()
+        .find(|known| known.name() == state)
+        .context("a run is in an unknown state")?;
+    Ok(Run {
+        id,
+        uid,
+        state,
+        target: from_optional_json(target)?,
+        halt: from_optional_json(halt)?,
+        asked: from_optional_json(asked)?,
+    })
 }
 
-async fn insert(
+pub(crate) async fn insert(
     db: &mut AnyConnection,
     pull_id: Option<i64>,
     generation: i64,
     target: Option<&PullTarget>,
+    asked: Option<Depth>,
 ) -> Result<RunId> {
     let uid = format!("{:032x}", fastrand::u128(..));
-    let id = query_scalar("INSERT INTO runs (uid, pull_id, generation, target, created_at) VALUES ($1, $2, $3, $4, $5) RETURNING id")
-        .bind(&uid)
-        .bind(pull_id)
-        .bind(generation)
-        .bind(target.map(to_json))
-        .bind(now())
-        .fetch_one(&mut *db)
-        .await?;
-    let run =
-        Run { id: RunId(id), uid, state: RunState::Running, target: target.cloned(), halt: None };
+    let id = query_scalar(
+        "INSERT INTO runs (uid, pull_id, generation, target, asked, created_at)
+         VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
+    )
+    .bind(&uid)
+    .bind(pull_id)
+    .bind(generation)
+    .bind(target.map(to_json))
+    .bind(asked.as_ref().map(to_json))
+    .bind(now())
+    .fetch_one(&mut *db)
+    .await?;
+    let run = Run {
+        id: RunId(id),
+        uid,
+        state: RunState::Running,
+        target: target.cloned(),
+        halt: None,
+        asked,
+    };
     move_on(db, &run).await?;
     Ok(run.id)
 }
@@ -196,7 +181,7 @@ pub(crate) async fn end(
 }
 
 /// Its publish job remains, to cancel the check.
-async fn supersede(db: &mut AnyConnection, run: &Run) -> Result<()> {
+pub(crate) async fn supersede(db: &mut AnyConnection, run: &Run) -> Result<()> {
     end(db, run.id, "superseded", None).await?;
     halt(db, run.id, Halt::Superseded).await?;
     query("UPDATE jobs SET state = 'cancelled', ended_at = $1 WHERE run_id = $2 AND role = 'worker' AND state IN ('ready', 'running')")
@@ -218,11 +203,12 @@ async fn halt(db: &mut AnyConnection, run: RunId, halt: Halt) -> Result<()> {
 
 /// Adds to a run's record, trips its breaker if need be, and holds its row lock from then on.
 pub(crate) async fn tally(db: &mut AnyConnection, id: RunId, add: Tally) -> Result<Run> {
-    let (uid, state, target, halted, answered, failed, unusable, tokens, max_tokens): (_, _, _, _, i64, i64, i64, i64, Option<i64>) = query_as(
+    let (uid, state, target, halted, asked, answered, failed, unusable, tokens, max_tokens): (_, _, _, _, _, i64, i64, i64, i64, Option<i64>) = query_as(
         "UPDATE runs SET answered_passes = answered_passes + $1, failed_passes = failed_passes + $2,
                          unusable_replies = unusable_replies + $3, tokens = tokens + $4
          WHERE id = $5
-         RETURNING uid, state, target, halt, answered_passes, failed_passes, unusable_replies, tokens, max_tokens",
+         RETURNING uid, state, target, halt, asked,
+                   answered_passes, failed_passes, unusable_replies, tokens, max_tokens",
     )
     .bind(add.answered_passes)
     .bind(add.failed_passes)
@@ -231,7 +217,7 @@ pub(crate) async fn tally(db: &mut AnyConnection, id: RunId, add: Tally) -> Resu
     .bind(id.0)
     .fetch_one(&mut *db)
     .await?;
-    let mut run = read_run(id, (uid, state, target, halted))?;
+    let mut run = read_run(id, (uid, state, target, halted, asked))?;
     let health = Health {
         answered_passes: answered as u64,
         failed_passes: failed as u64,

@@ -33,3 +33,19 @@ pub async fn new_database() -> String {
     url.set_path(&name);
     url.into()
 }
+
+pub async fn redis() -> redis::aio::MultiplexedConnection {
+    redis::Client::open(redis_url()).unwrap().get_multiplexed_async_connection().await.unwrap()
+}
+
+/// Removes one deployment's keys, and leaves those of other tests.
+pub async fn flush_redis(namespace: &str) {
+    let script = "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end";
+    redis::cmd("EVAL")
+        .arg(script)
+        .arg(0)
+        .arg(format!("{namespace}:*"))
+        .exec_async(&mut redis().await)
+        .await
+        .unwrap();
+}

@@ -6,7 +6,7 @@ use super::markdown::prose;
 use super::{by_file, summary};
 use crate::anchor::Span;
 use crate::finding::{Finding, Severity};
-use crate::job::Outline;
+use crate::job::{Outline, Skip};
 use crate::report::{Report, Status};
 use crate::settings::{Delivery, OnIncomplete, Settings};
 use crate::text::{clip, count};
@@ -51,6 +51,7 @@ impl Check {
     pub fn under_way(outline: &Outline) -> Self {
         let title = format!("Reviewing {}", count(outline.files, "file"));
         let mut passes = outline.chunks.concat();
+        passes.extend((!outline.recall.rechecks.is_empty()).then(|| "earlier findings".to_owned()));
         passes.sort();
         passes.dedup();
         let summary = format!(
@@ -71,13 +72,27 @@ impl Check {
         Self::plain(Some(incomplete(settings)), "Review incomplete", &summary)
     }
 
-    pub fn merge_queue() -> Self {
-        let summary = "Changes are reviewed on their pull requests, not in the merge queue.";
-        Self::plain(Some(Conclusion::Skipped), "Not reviewed", summary)
+    pub fn skipped(why: Skip) -> Self {
+        let (title, summary) = match why {
+            Skip::MergeQueue => (
+                "Not reviewed",
+                "Changes are reviewed on their pull requests, not in the merge queue.",
+            ),
+            Skip::Paused => (
+                "Paused",
+                "Reviews of this pull request are paused. `/reticent resume` restarts them.",
+            ),
+        };
+        Self::plain(Some(Conclusion::Skipped), title, summary)
     }
 
     /// `uncommented` are the findings that no comment shows.
-    pub fn result(report: &Report, settings: &Settings, uncommented: &[Finding]) -> Self {
+    pub fn result(
+        report: &Report,
+        settings: &Settings,
+        uncommented: &[Finding],
+        run: &str,
+    ) -> Self {
         let conclusion = match report.status {
             Status::Incomplete => incomplete(settings),
             Status::Complete if report.findings.is_empty() => Conclusion::Success,
@@ -87,7 +102,8 @@ impl Check {
             Delivery::Comments => uncommented.iter().map(annotation).collect(),
             Delivery::Check => by_file(uncommented).iter().map(|bundle| bundled(bundle)).collect(),
         };
-        let (title, summary) = (report.headline(), summary::overview(report));
+        let (title, summary) =
+            (report.headline(), format!("{}\n<sub>Run {run}</sub>", summary::overview(report)));
         Self { conclusion: Some(conclusion), title, summary, annotations }
     }
 }
@@ -111,7 +127,10 @@ fn annotation(finding: &Finding) -> Annotation {
         span: finding.head_span(),
         warning: *severity > Severity::Low,
         title: finding.title.clone(),
-        message: format!("{message}{fix}\n\n{severity} · {} · {rule} · {id}", finding.place()),
+        message: format!(
+            "{message}{fix}\n\n{severity} · {} · {rule} · /reticent dismiss {id}",
+            finding.place()
+        ),
     }
 }
 

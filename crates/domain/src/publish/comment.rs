@@ -1,37 +1,20 @@
-//! The text of a file's comment.
+//! The text of a thread's first comment.
 
+use std::cmp::Reverse;
 use std::fmt::Write;
 
 use super::markdown::{code, fenced, prose};
-use super::marker::Marker;
+use super::marker::{Covered, Marker, slim};
 use crate::anchor::Anchor;
 use crate::diff::Side;
-use crate::finding::{Finding, Severity};
+use crate::finding::{self, Finding, Severity};
 use crate::ids::Sha;
+use crate::memory::Known;
 
-/// GitHub refuses bodies over 65,536 characters; the rest is room for the marker.
-const MAX_SECTIONS_BYTES: usize = 55_000;
-const MAX_FINDINGS: usize = 50;
-
-/// Where the reviewed code can be seen.
-#[derive(Clone, Debug)]
-pub struct Links {
-    /// The repository's web address.
-    pub repository: String,
-    pub base: Sha,
-    pub head: Sha,
-}
-
-impl Links {
-    fn permalink(&self, finding: &Finding) -> String {
-        let commit = if finding.side == Side::Base { &self.base } else { &self.head };
-        let path = url_path(finding.base_file.as_ref().unwrap_or(&finding.file));
-        format!(
-            "{}/blob/{commit}/{path}#L{}-L{}",
-            self.repository, finding.start_line, finding.end_line
-        )
-    }
-}
+/// GitHub refuses bodies over 65,536 characters. The rest is room for the coverage.
+const MAX_FINDINGS_BYTES: usize = 45_000;
+/// For a finding's link, and for what its record gains later.
+const SLACK_BYTES: usize = 1200;
 
 /// A file's path as part of a URL.
 pub fn url_path(path: &str) -> String {
@@ -40,47 +23,90 @@ pub fn url_path(path: &str) -> String {
     path.split('/').map(encode).collect::<Vec<_>>().join("/").replace('+', "%20")
 }
 
-/// `anchor` is where the comment will sit, when that is known.
-pub fn render(findings: &[Finding], anchor: Option<Anchor>, links: &Links) -> String {
-    let sections: Vec<_> = findings.iter().map(|f| section(f, anchor, Some(links))).collect();
-    format!("{}\n{}\n", Marker::write(findings), sections.join("\n\n---\n\n"))
+/// The finding's first place, as a link.
+pub(super) fn link(known: &Known, repository: &str) -> String {
+    let origin = &known.origin;
+    let (place, path) = (finding::place(origin.side, origin.span), url_path(&origin.file));
+    format!(
+        "[{place}]({repository}/blob/{}/{path}#L{}-L{})",
+        origin.commit, origin.span.start, origin.span.end
+    )
 }
 
-/// How many of the findings, from the first, one comment can hold.
-pub fn how_many_fit(findings: &[Finding], links: &Links) -> usize {
-    let mut used = 0;
-    let fits = |finding: &&Finding| {
-        used += section(finding, None, Some(links)).len();
-        used <= MAX_SECTIONS_BYTES
+pub(super) fn commit_link(commit: &Sha, repository: &str) -> String {
+    format!("[{}]({repository}/commit/{commit})", code(commit.short()))
+}
+
+/// `anchored` is where the comment sits, unless that is the whole file.
+pub fn render(
+    findings: &[Known],
+    anchored: Option<(Sha, Anchor)>,
+    covered: Option<Covered>,
+    repository: &str,
+) -> String {
+    let (mut open, closed): (Vec<_>, Vec<_>) = findings.iter().partition(|known| known.is_open());
+    open.sort_by_key(|known| Reverse(known.finding.severity));
+    let open_section = |known: &&Known| {
+        // A suggestion replaces the lines that the comment sits on, and an edit cannot move those.
+        let origin = &known.origin;
+        let is_exact = anchored.as_ref().is_some_and(|(commit, anchor)| {
+            (commit, anchor.side, anchor.span) == (&origin.commit, Side::Head, origin.span)
+                && known.finding.span() == origin.span
+        });
+        let dismissal = code(&format!("/reticent dismiss {}", known.finding.id));
+        section(
+            &known.finding,
+            is_exact,
+            &format!("{} · {} · {dismissal}", link(known, repository), code(&known.finding.rule)),
+        )
     };
-    findings.iter().take(MAX_FINDINGS).take_while(fits).count().max(1)
+    let closed_line = |known: &&Known| {
+        let status = match &known.fixed_in {
+            Some(commit) => format!("fixed in {}", commit_link(commit, repository)),
+            None => prose(&known.status()),
+        };
+        format!(
+            "- <del>{}</del> ({}): {status}",
+            prose(&known.finding.title),
+            link(known, repository)
+        )
+    };
+    let mut sections: Vec<_> = open.iter().map(open_section).collect();
+    sections.extend(
+        (!closed.is_empty()).then(|| closed.iter().map(closed_line).collect::<Vec<_>>().join("\n")),
+    );
+    let marker =
+        Marker::Comment { findings: findings.iter().map(slim).collect(), anchored, covered };
+    format!("{}\n{}\n", marker.write(), sections.join("\n\n---\n\n"))
 }
 
-pub(super) fn section(finding: &Finding, anchor: Option<Anchor>, links: Option<&Links>) -> String {
+/// Whether one comment has room for all these, whatever becomes of them. It always has for one.
+pub fn can_hold<'a>(findings: impl Iterator<Item = &'a Known>) -> bool {
+    let size = |known: &Known| {
+        let record = serde_json::to_vec(&slim(known)).map_or(0, |json| json.len());
+        section(&known.finding, false, "").len() + record * 4 / 3 + SLACK_BYTES
+    };
+    let sizes: Vec<_> = findings.map(size).collect();
+    sizes.len() <= 1 || sizes.iter().sum::<usize>() <= MAX_FINDINGS_BYTES
+}
+
+pub(super) fn section(finding: &Finding, as_suggestion: bool, footer: &str) -> String {
     let severity = match finding.severity {
         Severity::High => "High",
         Severity::Medium => "Medium",
         Severity::Low => "Low",
     };
-    let place = match links {
-        Some(links) => format!("[{}]({})", finding.place(), links.permalink(finding)),
-        None => finding.place(),
-    };
     let mut text =
         format!("#### {severity}: {}\n\n{}\n\n", prose(&finding.title), prose(&finding.message));
     if let Some(fix) = &finding.fix {
-        // A suggestion replaces the lines that the comment sits on, whichever they are.
-        let exact =
-            anchor.is_some_and(|anchor| anchor.side == Side::Head && anchor.span == finding.span());
-        let block = if exact {
+        let block = if as_suggestion {
             fenced("suggestion", fix)
         } else {
             fenced("diff", &as_diff(&finding.quote, fix))
         };
         let _ = write!(text, "{block}\n\n");
     }
-    let _ = write!(text, "<sub>{place} · {} · {}</sub>", code(&finding.rule), code(&finding.id));
-    text
+    format!("{text}<sub>{footer}</sub>")
 }
 
 fn as_diff(old: &str, new: &str) -> String {

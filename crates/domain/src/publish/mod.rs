@@ -1,29 +1,30 @@
-//! Decides what to write on a pull request, given a report and what is there now.
+//! Decides what to write on a pull request, given what is remembered and what is there now.
 
 pub mod check;
 pub mod comment;
 pub mod markdown;
 pub mod marker;
+pub mod reply;
 pub mod summary;
 
-use comment::Links;
-use marker::Marker;
+use marker::{Covered, Marker};
 
 use crate::anchor::Anchor;
-use crate::finding::{self, Finding, Severity};
+use crate::conversation::{Conversation, Thread};
+use crate::finding::Finding;
 use crate::ids::Sha;
-use crate::settings::{Delivery, Settings};
+use crate::memory::{Known, Memory, Notice, Silence, Voice};
+use crate::settings::Layout;
 
-/// The first comment of a review thread that we started.
-#[derive(Clone, Debug)]
-pub struct Posted {
-    /// Ids grow with time.
-    pub id: i64,
-    pub path: String,
-    pub body: String,
-    /// The commit on which it was first posted.
-    pub commit: Option<Sha>,
-    pub has_replies: bool,
+/// What a write needs to know beside the findings.
+pub struct Occasion<'a> {
+    /// The repository's web address.
+    pub repository: &'a str,
+    /// The reviewed head. Without one, as in a sweep, no finding is added to any comment.
+    pub head: Option<&'a Sha>,
+    pub layout: Layout,
+    /// Seconds since the epoch.
+    pub now: i64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,63 +34,199 @@ pub struct NewComment {
     pub body: String,
     /// The body for a comment on the whole file, which cannot hold a suggestion.
     pub unanchored_body: String,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Known>,
+}
+
+/// Writes to one of our threads, to be made in the order of the fields.
+#[derive(Debug, Default, PartialEq)]
+pub struct Update {
+    pub thread: String,
+    pub comment: i64,
+    pub reopen: bool,
+    pub body: Option<String>,
+    pub reply: Option<String>,
+    pub resolve: bool,
+    /// The findings that the new body adds.
+    pub adds: Vec<String>,
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Writes {
     /// Posted together, as one review.
     pub create: Vec<NewComment>,
-    pub edit: Vec<(i64, String)>,
-    /// Comments that a late write doubled.
+    pub update: Vec<Update>,
+    /// Comments and replies that a late write doubled.
     pub delete: Vec<i64>,
-    /// The findings that no comment shows.
-    pub annotate: Vec<Finding>,
 }
 
-/// Once these writes are made, planning again gives the same annotations and nothing else.
-/// `findings` come most severe first.
-pub fn plan(findings: &[Finding], settings: &Settings, posted: &[Posted], links: &Links) -> Writes {
+/// `memory` has observed `conversation`. Once the writes are made and observed, there are none.
+pub fn plan(memory: &Memory, conversation: &Conversation, occasion: &Occasion<'_>) -> Writes {
     let mut writes = Writes::default();
-    let mut ours: Vec<_> =
-        posted.iter().filter_map(|p| Some((p, Marker::read(&p.body)?))).collect();
-    ours.sort_by_key(|(comment, _)| (&comment.path, comment.id));
-    ours.dedup_by(|(later, _), (oldest, _)| {
-        let doubled = later.path == oldest.path;
-        // Deleting a comment that people have answered would orphan what they said.
-        writes.delete.extend((doubled && !later.has_replies).then_some(later.id));
-        doubled
-    });
-    // A repeated attempt must not get a fresh allowance.
-    let opened =
-        ours.iter().filter(|(comment, _)| comment.commit.as_ref() == Some(&links.head)).count();
-
-    let (loud, quiet): (Vec<_>, Vec<_>) = findings.iter().cloned().partition(|finding| {
-        settings.delivery == Delivery::Comments && finding.severity > Severity::Low
-    });
-    for mut bundle in by_file(&loud) {
-        writes.annotate.extend(bundle.split_off(comment::how_many_fit(&bundle, links)));
-        match ours.iter().find(|(comment, _)| comment.path == bundle[0].file) {
-            Some((_, marker)) if marker.shows(&bundle) => {}
-            Some((comment, _)) => {
-                writes.edit.push((comment.id, comment::render(&bundle, None, links)))
+    let mut threads: Vec<(&Thread, Vec<&Known>)> = Vec::new();
+    let share_a_comment = |a: &Known, b: &Known| {
+        a.finding.id == b.finding.id || (occasion.layout == Layout::PerFile && a.home == b.home)
+    };
+    for thread in &conversation.threads {
+        let own: Vec<_> =
+            thread.shown().iter().filter_map(|shown| memory.get(&shown.finding.id)).collect();
+        let Some(first) = own.first() else { continue };
+        // Deleting a comment that people have answered or reacted to would lose what they said.
+        let is_untouched = thread
+            .comments
+            .iter()
+            .all(|remark| remark.marker.is_some() && remark.thumbs_down.is_empty());
+        match threads.iter_mut().find(|(_, older)| share_a_comment(older[0], first)) {
+            Some((_, older))
+                if is_untouched && comment::can_hold(older.iter().chain(&own).copied()) =>
+            {
+                older.extend(
+                    own.into_iter().filter(|known| !older.contains(known)).collect::<Vec<_>>(),
+                );
+                writes.delete.extend(thread.comments.iter().rev().map(|remark| remark.id));
             }
-            None if opened + writes.create.len() < settings.max_comments => {
-                let anchor = bundle[0].anchor;
-                writes.create.push(NewComment {
-                    path: bundle[0].file.clone(),
-                    anchor,
-                    body: comment::render(&bundle, Some(anchor), links),
-                    unanchored_body: comment::render(&bundle, None, links),
-                    findings: bundle,
-                });
-            }
-            None => writes.annotate.extend(bundle),
+            _ => threads.push((thread, own)),
         }
     }
-    writes.annotate.extend(quiet);
-    finding::sort(&mut writes.annotate);
+
+    let is_shown = |known: &Known| {
+        conversation.threads.iter().any(|thread| thread.showing(&known.finding.id).is_some())
+    };
+    let is_due = |known: &&Known| {
+        occasion.head.is_some()
+            && known.voice == Voice::Comment
+            && known.is_open()
+            && known.is_located
+            && !is_shown(known)
+    };
+    let mut bundles: Vec<Vec<&Known>> = Vec::new();
+    for known in memory.findings.iter().filter(is_due) {
+        let mut homes = threads.iter_mut().map(|(_, own)| own).chain(&mut bundles);
+        match homes.find(|bundle| share_a_comment(bundle[0], known)) {
+            Some(bundle) => bundle.push(known),
+            None => bundles.push(vec![known]),
+        }
+    }
+
+    writes.create = bundles.iter().map(|bundle| new_comment(bundle, occasion)).collect();
+    // Only the last write may say what is covered, or a failure after it would lose findings.
+    let last_edit = threads.iter().rposition(|(thread, own)| {
+        writes.create.is_empty() && update(thread, own, None, occasion).body.is_some()
+    });
+    for (index, (thread, own)) in threads.into_iter().enumerate() {
+        let covered = (Some(index) == last_edit && occasion.head.is_some())
+            .then(|| Covered::of(memory, occasion.now));
+        let update = update(thread, &own, covered.flatten(), occasion);
+        if update.reopen || update.resolve || update.body.is_some() || update.reply.is_some() {
+            writes.update.push(update);
+        }
+        writes.delete.extend(doubled_replies(thread));
+    }
     writes
+}
+
+fn new_comment(bundle: &[&Known], occasion: &Occasion<'_>) -> NewComment {
+    let findings: Vec<_> =
+        bundle.iter().map(|known| Known { shown_since: Some(0), ..(*known).clone() }).collect();
+    let first = &findings[0].finding;
+    let anchored = occasion.head.map(|head| (head.clone(), first.anchor));
+    NewComment {
+        path: first.file.clone(),
+        anchor: first.anchor,
+        body: comment::render(&findings, anchored, None, occasion.repository),
+        unanchored_body: comment::render(&findings, None, None, occasion.repository),
+        findings,
+    }
+}
+
+/// What a reader can tell apart. Resolving a thread is no reason to edit it.
+fn look(known: &Known) -> (Option<&Sha>, Option<&Silence>, u32) {
+    (
+        known.fixed_in.as_ref(),
+        known.silence.as_ref().filter(|silence| **silence != Silence::Resolved),
+        known.relapses,
+    )
+}
+
+fn update(
+    thread: &Thread,
+    own: &[&Known],
+    covered: Option<Covered>,
+    occasion: &Occasion<'_>,
+) -> Update {
+    let shown = |known: &Known| thread.showing(&known.finding.id);
+    let is_news = |known: &Known| {
+        known.is_open() && shown(known).is_none_or(|shown| shown.fixed_in.is_some())
+    };
+    let wants_reopening = thread.is_resolved && own.iter().any(|known| is_news(known));
+    let as_written = |known: &&Known| Known {
+        shown_since: shown(known).map_or(Some(occasion.now), |shown| shown.shown_since),
+        is_buried: known.is_buried || (is_news(known) && wants_reopening && !thread.can_toggle),
+        ..(*known).clone()
+    };
+    let findings: Vec<_> = own.iter().map(as_written).collect();
+    let is_stale =
+        findings.iter().any(|known| shown(known).is_none_or(|shown| look(shown) != look(known)));
+    let anchored = match &thread.comments[0].marker {
+        Some(Marker::Comment { anchored, .. }) => anchored.clone(),
+        _ => None,
+    };
+
+    let came_later = |known: &&Known| known.shown_since != Some(0) || known.relapses > 0;
+    let announced: Vec<_> = findings
+        .iter()
+        .filter(came_later)
+        .filter(|known| known.is_open() && !known.was_told(Notice::Announced))
+        .collect();
+    let fixed: Vec<_> = findings
+        .iter()
+        .filter(|known| known.fixed_in.is_some() && !known.was_told(Notice::Fixed))
+        .collect();
+    // A 👎 or a waiver can be taken back, and the finding must then be in sight.
+    let is_over = |known: &Known| {
+        known.fixed_in.is_some()
+            || matches!(known.silence, Some(Silence::Dismissed { .. } | Silence::Resolved))
+    };
+    // Only once, so that a person who reopens the thread is not overruled.
+    let is_settled = findings.iter().all(is_over)
+        && findings
+            .iter()
+            .any(|known| known.fixed_in.is_some() && !known.was_told(Notice::Resolved));
+    Update {
+        thread: thread.node_id.clone(),
+        comment: thread.comments[0].id,
+        reopen: wants_reopening && thread.can_toggle,
+        body: is_stale.then(|| comment::render(&findings, anchored, covered, occasion.repository)),
+        reply: reply::status(&announced, &fixed, occasion.repository),
+        resolve: is_settled && !thread.is_resolved && thread.can_toggle,
+        adds: findings
+            .iter()
+            .filter(|known| shown(known).is_none())
+            .map(|known| known.finding.id.clone())
+            .collect(),
+    }
+}
+
+fn doubled_replies(thread: &Thread) -> impl Iterator<Item = i64> {
+    let is_double = |index: &usize| {
+        let reply = &thread.comments[*index];
+        reply.marker.is_some()
+            && reply.thumbs_down.is_empty()
+            && thread.comments[..*index].iter().any(|earlier| earlier.marker == reply.marker)
+    };
+    (1..thread.comments.len()).filter(is_double).map(|index| thread.comments[index].id)
+}
+
+/// The open findings that no comment shows, or only one in a resolved thread.
+pub fn uncommented(memory: &Memory) -> Vec<Finding> {
+    let quiet = memory.findings.iter().filter(|known| {
+        known.is_open()
+            && (known.voice != Voice::Comment
+                || known.is_buried
+                || !known.is_located && known.shown_since.is_none())
+    });
+    let mut findings: Vec<_> = quiet.map(|known| known.finding.clone()).collect();
+    crate::finding::sort(&mut findings);
+    findings
 }
 
 /// Each file's findings, in the order in which the files first appear.
@@ -106,68 +243,123 @@ pub(crate) fn by_file(findings: &[Finding]) -> Vec<Vec<Finding>> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
+    use crate::conversation::Remark;
     use crate::finding::Severity::{High, Low, Medium};
     use crate::fixtures::finding;
+    use crate::job::{Outline, Output, Sifted, Task};
+    use crate::memory::News;
+    use crate::report::Outputs;
+    use crate::settings::Settings;
+    use crate::usage::Usage;
 
-    fn links() -> Links {
-        let sha = |digit: &str| digit.repeat(40).parse().unwrap();
-        Links { repository: "https://github.com/acme/shop".into(), base: sha("a"), head: sha("b") }
+    fn head() -> Sha {
+        "b".repeat(40).parse().unwrap()
     }
 
-    fn post(comments: &[NewComment]) -> Vec<Posted> {
-        let posted = |(comment, id): (&NewComment, i64)| Posted {
-            id,
-            path: comment.path.clone(),
-            body: comment.body.clone(),
-            commit: Some(links().head),
-            has_replies: false,
+    fn remembering(findings: Vec<Finding>, max_comments: usize) -> Memory {
+        let settings = Settings { max_comments, ..Settings::default() };
+        let outline = Outline {
+            settings,
+            parsed: Sifted { kept: findings, dropped: Vec::new() },
+            ..Outline::default()
         };
-        comments.iter().zip(1..).map(posted).collect()
+        let outputs = Outputs::from_iter([(Task::Plan, Output::Planned(outline.into()))]);
+        let report = outputs.report(None, Usage::default());
+        let mut memory = Memory::default();
+        memory.absorb(&News {
+            run: "1",
+            base: &head(),
+            head: &head(),
+            outputs: &outputs,
+            report: &report,
+            fix_commits: BTreeMap::new(),
+        });
+        memory
+    }
+
+    fn writes(memory: &Memory, bodies: &[&str]) -> Writes {
+        let thread = |(body, id): (&&str, i64)| {
+            let comments = vec![Remark { id, marker: Marker::read(body), ..Remark::default() }];
+            Thread {
+                node_id: String::new(),
+                is_resolved: false,
+                resolved_by: None,
+                can_toggle: true,
+                comments,
+            }
+        };
+        let conversation = Conversation {
+            threads: bodies.iter().zip(1..).map(thread).collect(),
+            ..Conversation::default()
+        };
+        let mut memory = memory.clone();
+        memory.observe(&conversation);
+        plan(
+            &memory,
+            &conversation,
+            &Occasion {
+                repository: "https://github.com/acme/shop",
+                head: Some(&head()),
+                layout: Layout::PerFile,
+                now: 1,
+            },
+        )
     }
 
     #[test]
-    fn the_most_severe_files_get_the_comments_and_a_second_attempt_adds_none() {
-        let findings = [
-            finding("z", 1, High),
-            finding("b", 1, Medium),
-            finding("z", 9, Medium),
-            finding("z", 5, Low),
-        ];
-        let settings = Settings { max_comments: 1, ..Settings::default() };
-        let first = plan(&findings, &settings, &[], &links());
-        assert_eq!(first.create.len(), 1);
-        assert_eq!(first.create[0].findings, [findings[0].clone(), findings[2].clone()]);
-        assert_eq!(first.annotate, [findings[1].clone(), findings[3].clone()]);
-
-        let second = plan(&findings, &settings, &post(&first.create), &links());
-        assert_eq!(second, Writes { annotate: first.annotate, ..Writes::default() });
-    }
-
-    #[test]
-    fn news_edits_the_oldest_comment_and_its_double_is_deleted() {
-        let first = plan(&[finding("a", 1, High)], &Settings::default(), &[], &links()).create;
-        let posted = post(&[first[0].clone(), first[0].clone()]);
-        let writes = plan(&[finding("a", 2, High)], &Settings::default(), &posted, &links());
-        assert_eq!((writes.create.len(), writes.edit[0].0, writes.delete), (0, 1, vec![2]));
+    fn the_most_severe_files_get_the_comments_and_a_second_attempt_writes_nothing() {
+        let memory = remembering(
+            vec![
+                finding("z", 1, High),
+                finding("b", 1, Medium),
+                finding("z", 9, Medium),
+                finding("z", 5, Low),
+            ],
+            1,
+        );
+        let first = writes(&memory, &[]).create;
+        assert_eq!((first.len(), first[0].findings.len()), (1, 2));
+        assert_eq!(
+            Vec::from_iter(uncommented(&memory).into_iter().map(|finding| finding.id)),
+            ["b:1", "z:5"]
+        );
+        assert_eq!(writes(&memory, &[&first[0].body]), Writes::default());
+        assert_eq!(
+            writes(&memory, &[&first[0].body, &first[0].body]),
+            Writes { delete: vec![2], ..Writes::default() }
+        );
     }
 
     #[test]
     fn findings_that_would_overflow_a_comment_become_annotations() {
         let wordy = |line| Finding { message: "<".repeat(1500), ..finding("a", line, High) };
-        let findings: Vec<_> = (1..=30).map(wordy).collect();
-        let writes = plan(&findings, &Settings::default(), &[], &links());
-        assert!(writes.create[0].body.chars().count() <= 65_536);
-        assert_eq!(writes.create[0].findings.len() + writes.annotate.len(), 30);
+        let memory = remembering((1..=30).map(wordy).collect(), 5);
+        let comment = writes(&memory, &[]).create.remove(0);
+        assert!(comment.body.chars().count() <= 65_536);
+        assert_eq!(comment.findings.len() + uncommented(&memory).len(), 30);
     }
 
     #[test]
-    fn only_the_fix_for_the_anchored_lines_is_a_suggestion() {
-        let fixed = |line, severity| Finding {
+    fn a_comment_shows_what_is_open_fixed_and_silenced_and_suggests_only_on_its_own_lines() {
+        let with_fix = |line, severity| Finding {
             fix: Some("let total = 0;".into()),
             ..finding("src/a b.rs", line, severity)
         };
-        let writes = plan(&[fixed(3, High), fixed(8, Medium)], &Settings::default(), &[], &links());
-        insta::assert_snapshot!(writes.create[0].body);
+        let mut memory = remembering(
+            vec![with_fix(3, High), with_fix(8, Medium), with_fix(9, Medium), with_fix(12, Medium)],
+            5,
+        );
+        let body = writes(&memory, &[]).create.remove(0).body;
+        memory.findings[2].fixed_in = Some(head());
+        memory.dismiss("src/a b.rs:12", "someone", "It is <b>intended</b>, @all");
+
+        let update = writes(&memory, &[&body]).update.remove(0);
+
+        let visible = [update.body, update.reply]
+            .map(|text| text.unwrap().split_once('\n').unwrap().1.to_owned());
+        insta::assert_snapshot!(visible.join("\n=== reply ===\n"));
     }
 }

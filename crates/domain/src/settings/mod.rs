@@ -37,7 +37,8 @@ pub struct Settings {
     pub fallback_model: Option<ModelName>,
     /// How hard the model thinks. The provider's default, when absent.
     pub thinking: Option<Thinking>,
-    /// Other choices for single passes: a lens or a pack by its name, `refute` or `merge`.
+    /// Other choices for single passes: a lens or a pack by its name, `refute`, `merge`,
+    /// `recheck` or `reply`.
     pub passes: BTreeMap<String, PassSettings>,
     /// The lenses to run. All of them, when absent.
     pub lenses: Option<Vec<String>>,
@@ -51,6 +52,8 @@ pub struct Settings {
     pub exclude: Vec<Pattern>,
     /// Where findings appear.
     pub delivery: Delivery,
+    /// How findings are divided among comments.
+    pub layout: Layout,
     /// How many comments one run may open. Further findings become annotations.
     pub max_comments: usize,
     /// The check's conclusion when a review is incomplete.
@@ -93,6 +96,7 @@ impl Default for Settings {
             include: Vec::new(),
             exclude: Vec::new(),
             delivery: Delivery::Comments,
+            layout: Layout::PerFile,
             max_comments: 5,
             on_incomplete: OnIncomplete::Neutral,
             large_tables: Vec::new(),
@@ -139,6 +143,15 @@ pub enum Delivery {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layout {
+    /// One comment for each file, for the life of the pull request.
+    PerFile,
+    /// One thread for each finding.
+    PerFinding,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OnIncomplete {
     Neutral,
@@ -152,14 +165,16 @@ pub enum Lock {
     Model,
     /// Also locks `passes`.
     Thinking,
-    /// Also stops repositories from adding lenses.
+    /// Also locks `scope` and `disabled_rules`, and stops repositories from adding lenses.
     Lenses,
     Scope,
     DisabledRules,
+    /// Also locks `disabled_rules`.
     Packs,
     Include,
     Exclude,
     Delivery,
+    Layout,
     MaxComments,
     OnIncomplete,
     LargeTables,

@@ -53,11 +53,17 @@ pub struct GitHubSettings {
     pub api_url: HttpUrl,
     /// The GitHub App's id.
     pub app_id: Option<u64>,
+    /// Logins, such as `github-actions[bot]`, whose comments are taken over as our own.
+    pub earlier_identities: Vec<String>,
 }
 
 impl Default for GitHubSettings {
     fn default() -> Self {
-        Self { api_url: HttpUrl("https://api.github.com".into()), app_id: None }
+        Self {
+            api_url: HttpUrl("https://api.github.com".into()),
+            app_id: None,
+            earlier_identities: Vec::new(),
+        }
     }
 }
 
@@ -78,6 +84,8 @@ pub struct ServiceSettings {
     pub retry_milliseconds: NonZeroU32,
     /// How long one model call may take.
     pub model_timeout_seconds: NonZeroU32,
+    /// How often the reactions on an open pull request are read, as GitHub sends no webhook for them.
+    pub reaction_sweep_seconds: NonZeroU32,
     /// The size above which the least recently used mirrors are removed.
     pub mirror_megabytes: u64,
 }
@@ -93,6 +101,7 @@ impl Default for ServiceSettings {
             lease_seconds: number(60),
             retry_milliseconds: number(500),
             model_timeout_seconds: number(600),
+            reaction_sweep_seconds: number(1800),
             mirror_megabytes: 10_000,
         }
     }

@@ -16,6 +16,8 @@ use super::state::{Repository, State};
 pub const APP_ID: u64 = 4711;
 pub const INSTALLATION_ID: i64 = 1;
 pub const BOT_LOGIN: &str = "reticent[bot]";
+/// The only person with write access.
+pub const MAINTAINER: &str = "maintainer";
 pub const PERSONAL_TOKEN: &str = "a-personal-access-token";
 
 static KEY: LazyLock<KeyPair> = LazyLock::new(|| KeyPair::generate(KeySize::Rsa2048).unwrap());

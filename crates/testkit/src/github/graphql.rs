@@ -1,57 +1,97 @@
 //! Runs a query against a JSON picture of the state, so that only what it selects comes back.
 
-use apollo_compiler::ast::{self, Definition, Field, Selection};
+use apollo_compiler::ast::{self, Definition, Field, OperationType, Selection};
 use serde_json::{Map, Value, json};
 
 use super::auth::Caller;
 use super::server::{Answer, Request, refuse};
 use super::state::{Comment, Pull, State};
 
-pub fn execute(state: &State, request: &Request) -> Answer {
+const FORBIDDEN: &str = "Resource not accessible by integration";
+
+pub fn execute(state: &mut State, request: &Request) -> Answer {
     if matches!(request.caller, Caller::Anonymous | Caller::App) {
         return refuse(401, "This endpoint requires you to be authenticated.");
     }
-    let run = || {
+    let variables = &request.body["variables"];
+    let mut run = || {
         let document =
             ast::Document::parse(request.body["query"].as_str().unwrap_or_default(), "query")
                 .map_err(|e| e.errors.to_string())?;
         let Some(Definition::OperationDefinition(operation)) = document.definitions.first() else {
             return Err("No operation".to_owned());
         };
-        select(
-            &picture(state, &request.caller),
-            &operation.selection_set,
-            &request.body["variables"],
-        )
+        let data = match (operation.operation_type, operation.selection_set.first()) {
+            (OperationType::Mutation, Some(Selection::Field(field))) => {
+                mutate(state, &request.caller, &field.name, &variables["id"])?
+            }
+            _ => picture(state, &request.caller),
+        };
+        select(&data, &operation.selection_set, variables)
     };
-    Ok((
-        200,
-        run().map_or_else(
-            |message| json!({"errors": [{"message": message}]}),
-            |data| json!({"data": data}),
-        ),
-    ))
+    let error = |message: String| json!({"errors": [{"type": (message == FORBIDDEN).then_some("FORBIDDEN"), "message": message}]});
+    Ok((200, run().map_or_else(error, |data| json!({"data": data}))))
+}
+
+fn mutate(
+    state: &mut State,
+    caller: &Caller,
+    mutation: &str,
+    thread: &Value,
+) -> Result<Value, String> {
+    if state.lacks_contents_write {
+        return Err(FORBIDDEN.into());
+    }
+    let mut comments = state
+        .repos
+        .values_mut()
+        .flat_map(|repo| &mut repo.pulls)
+        .flat_map(|pull| &mut pull.comments);
+    let root = comments
+        .find(|comment| *thread == format!("thread-{}", comment.id))
+        .ok_or("Could not resolve to a node")?;
+    root.resolved_by = match mutation {
+        "resolveReviewThread" => Some(caller.login().to_owned()),
+        "unresolveReviewThread" => None,
+        other => return Err(format!("Field '{other}' doesn't exist")),
+    };
+    Ok(json!({mutation: {"thread": {"id": thread}}}))
 }
 
 fn picture(state: &State, caller: &Caller) -> Value {
-    let visible = state.repos.iter().filter(|(_, repo)| caller.sees(repo));
-    let repos: Map<_, _> = visible
-        .map(|(name, repo)| {
-            (name.clone(), json!({"pullRequest": repo.pulls.iter().map(pull).collect::<Value>()}))
-        })
+    let visible = || state.repos.iter().filter(|(_, repo)| caller.sees(repo));
+    let pulls = |pulls: &[Pull]| {
+        pulls.iter().map(|one| pull(one, !state.lacks_contents_write)).collect::<Value>()
+    };
+    let repos: Map<_, _> = visible()
+        .map(|(name, repo)| (name.clone(), json!({"pullRequest": pulls(&repo.pulls)})))
         .collect();
-    json!({"viewer": {"login": caller.login()}, "repository": repos})
+    let comments = visible().flat_map(|(_, repo)| &repo.pulls).flat_map(|pull| &pull.comments);
+    let nodes: Map<_, _> =
+        comments.map(|one| (format!("comment-{}", one.id), comment(one))).collect();
+    json!({"viewer": {"login": caller.login()}, "repository": repos, "nodes": nodes})
 }
 
-fn pull(pull: &Pull) -> Value {
+fn pull(pull: &Pull, may_resolve: bool) -> Value {
     let thread = |root: &Comment| {
         let comments = pull
             .comments
             .iter()
             .filter(|comment| comment.id == root.id || comment.in_reply_to == Some(root.id));
-        json!({"path": root.path, "comments": comments.map(comment).collect::<Value>()})
+        json!({
+            "id": format!("thread-{}", root.id),
+            "isResolved": root.is_resolved(),
+            "resolvedBy": root.resolved_by.as_ref().map(|login| json!({"login": login})),
+            "viewerCanResolve": may_resolve && !root.is_resolved(),
+            "viewerCanUnresolve": may_resolve && root.is_resolved(),
+            "comments": comments.map(comment).collect::<Value>(),
+        })
     };
-    json!({"reviewThreads": pull.comments.iter().filter(|comment| comment.in_reply_to.is_none()).map(thread).collect::<Value>()})
+    json!({
+        "reviewThreads": pull.threads().into_iter().map(thread).collect::<Value>(),
+        "reviews": pull.reviews.iter().map(comment).collect::<Value>(),
+        "comments": pull.remarks.iter().map(comment).collect::<Value>(),
+    })
 }
 
 fn comment(comment: &Comment) -> Value {
@@ -59,15 +99,20 @@ fn comment(comment: &Comment) -> Value {
         .author
         .strip_suffix("[bot]")
         .map_or(("User", comment.author.as_str()), |app| ("Bot", app));
+    let reactions = comment.reactions.iter().map(|(login, content, at)| json!({"content": content, "createdAt": at.to_string(), "user": {"login": login}}));
     json!({
+        "id": format!("comment-{}", comment.id),
         "fullDatabaseId": comment.id.to_string(),
         "body": comment.body,
         "author": {"__typename": kind, "login": login},
-        "originalCommit": {"oid": comment.commit},
+        "reactions": reactions.collect::<Value>(),
     })
 }
 
 fn select(value: &Value, selections: &[Selection], variables: &Value) -> Result<Value, String> {
+    if let [Selection::InlineFragment(fragment)] = selections {
+        return select(value, &fragment.selection_set, variables);
+    }
     match value {
         Value::Array(items) => {
             items.iter().map(|item| select(item, selections, variables)).collect()
@@ -75,7 +120,7 @@ fn select(value: &Value, selections: &[Selection], variables: &Value) -> Result<
         Value::Object(object) => {
             let field = |selection: &Selection| {
                 let Selection::Field(field) = selection else {
-                    return Err("Fragments are not supported".to_owned());
+                    return Err("A fragment must stand alone".to_owned());
                 };
                 let value = object
                     .get(field.name.as_str())
@@ -100,6 +145,7 @@ fn resolve(value: &Value, field: &Field, variables: &Value) -> Result<Value, Str
         .map(|argument| &*argument.value)
     {
         Some(ast::Value::Variable(variable)) => variables[variable.as_str()].clone(),
+        Some(ast::Value::Enum(name)) => name.as_str().into(),
         Some(literal) => serde_json::from_str(&literal.to_string()).unwrap(),
         None => Value::Null,
     };
@@ -109,13 +155,37 @@ fn resolve(value: &Value, field: &Field, variables: &Value) -> Result<Value, Str
         ("pullRequest", _) => {
             value.get(argument("number").as_u64().unwrap_or(0).wrapping_sub(1) as usize)
         }
+        ("nodes", Value::Object(by_id)) => {
+            let ids = argument("ids")
+                .as_array()
+                .cloned()
+                .filter(|ids| ids.len() <= 100)
+                .ok_or("`nodes` takes at most 100 ids")?;
+            return ids
+                .iter()
+                .map(|id| {
+                    by_id
+                        .get(id.as_str().unwrap_or_default())
+                        .cloned()
+                        .ok_or(format!("Could not resolve {id}"))
+                })
+                .collect();
+        }
         ("nodes", _) => Some(value),
         (name, Value::Array(all)) => {
-            let first = argument("first").as_u64().filter(|first| (1..=100).contains(first));
-            let first = first
-                .ok_or_else(|| format!("The `{name}` connection needs a `first` from 1 to 100"))?
-                as usize;
-            let start = text("after").parse().unwrap_or(0);
+            let content = argument("content");
+            let all: Vec<_> =
+                all.iter().filter(|item| content.is_null() || item["content"] == content).collect();
+            let (first, last) = (argument("first").as_u64(), argument("last").as_u64());
+            let size = first.or(last).filter(|size| (1..=100).contains(size));
+            let first = size.ok_or_else(|| {
+                format!("The `{name}` connection needs a `first` or `last` from 1 to 100")
+            })? as usize;
+            let start = if last.is_some() {
+                all.len().saturating_sub(first)
+            } else {
+                text("after").parse().unwrap_or(0)
+            };
             let end = all.len().min(start + first);
             let page = json!({"hasNextPage": end < all.len(), "endCursor": end.to_string()});
             return Ok(

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-pub use auth::{APP_ID, BOT_LOGIN, INSTALLATION_ID, PERSONAL_TOKEN, private_key};
+pub use auth::{APP_ID, BOT_LOGIN, INSTALLATION_ID, MAINTAINER, PERSONAL_TOKEN, private_key};
 pub use schemas::{Schemas, example_webhooks};
 pub use state::{CheckRun, Comment, Exchange, Fault, Pull, Repository, State};
 
@@ -145,6 +145,49 @@ impl GitHub {
         .await
     }
 
+    /// GitHub's times are whole seconds, so this waits for the next one to be later than all so far.
+    pub async fn react(&self, pull: &PullId, comment: i64, login: &str, content: &'static str) {
+        let next = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + 1).unwrap();
+        crate::eventually("the next second", || (jiff::Timestamp::now() >= next).then_some(()))
+            .await;
+        let mut state = self.state();
+        let comment = state.pull(pull).comments.iter_mut().find(|other| other.id == comment);
+        comment
+            .into_iter()
+            .for_each(|comment| comment.reactions.push((login.to_owned(), content, next)));
+    }
+
+    /// Adds a reply to a thread or, without one, a comment on the pull request. Gives its webhook.
+    pub fn say(
+        &self,
+        pull: &PullId,
+        thread: Option<i64>,
+        login: &str,
+        body: &str,
+    ) -> (&'static str, Value) {
+        let mut payload = self.payload(pull, "created");
+        let mut state = self.state();
+        let comment = Comment {
+            id: state.next_id(),
+            author: login.into(),
+            body: body.into(),
+            in_reply_to: thread,
+            ..Comment::default()
+        };
+        let kind = if login.ends_with("[bot]") { "Bot" } else { "User" };
+        payload.as_object_mut().unwrap().remove("number");
+        payload["comment"] = json!({"id": comment.id, "body": body, "in_reply_to_id": thread, "user": {"login": login, "type": kind}});
+        if thread.is_some() {
+            payload["pull_request"] = json!({"number": pull.number});
+            state.pull(pull).comments.push(comment);
+            ("pull_request_review_comment", payload)
+        } else {
+            payload["issue"] = json!({"number": pull.number, "pull_request": {}});
+            state.pull(pull).remarks.push(comment);
+            ("issue_comment", payload)
+        }
+    }
+
     /// Applies to the next request with this method whose path, without its query, ends so.
     pub fn fail_next(&self, method: &str, path_ending: &str, fault: Fault) {
         self.state().faults.push((method.to_owned(), path_ending.to_owned(), fault));
@@ -152,8 +195,12 @@ impl GitHub {
 
     /// The requests that count against GitHub's limit on content, as "METHOD path".
     pub fn writes(&self) -> Vec<String> {
-        let is_write =
-            |exchange: &&Exchange| exchange.method != "GET" && exchange.path.starts_with("/repos/");
+        let is_write = |exchange: &&Exchange| {
+            (exchange.method != "GET" && exchange.path.starts_with("/repos/"))
+                || exchange.request["query"]
+                    .as_str()
+                    .is_some_and(|query| query.starts_with("mutation"))
+        };
         self.state()
             .traffic
             .iter()

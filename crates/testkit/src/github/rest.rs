@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::auth::{self, Caller, INSTALLATION_ID};
+use super::auth::{self, Caller, INSTALLATION_ID, MAINTAINER};
 use super::server::{Answer, Request, refuse};
 use super::state::{Repository, State};
 use super::{PullId, checks, reviews};
@@ -62,6 +62,34 @@ fn in_repository(state: &mut State, request: &Request, name: &str, segments: &[&
         ("POST", ["pulls", number, "comments"]) => {
             let pull = pull(number)?;
             reviews::create_comment(state, &pull, request)
+        }
+        ("POST", ["pulls", number, "comments", root, "replies"]) => {
+            let pull = pull(number)?;
+            reviews::reply(state, &pull, root, request)
+        }
+        ("POST", ["issues", number, "comments"]) => {
+            let pull = pull(number)?;
+            reviews::remark(state, &pull, request)
+        }
+        ("GET", ["collaborators", login, "permission"]) => {
+            let (permission, role) =
+                if *login == MAINTAINER { ("write", "maintain") } else { ("read", "triage") };
+            Ok((200, json!({"permission": permission, "role_name": role})))
+        }
+        ("GET", ["commits"]) => {
+            let [count, commit, path] =
+                ["per_page", "sha", "path"].map(|name| request.query[name].as_str());
+            let log = repo.git.git(&[
+                "--literal-pathspecs",
+                "log",
+                "--format=%H",
+                "-n",
+                count,
+                commit,
+                "--",
+                path,
+            ]);
+            Ok((200, log.lines().map(|sha| json!({"sha": sha})).collect()))
         }
         ("PATCH" | "DELETE", ["pulls", "comments", id]) => {
             reviews::change_comment(state, name, id, request)

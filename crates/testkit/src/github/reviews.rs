@@ -33,9 +33,48 @@ pub fn create_review(state: &mut State, pull: &PullId, request: &Request) -> Ans
         comments.push(read_comment(state, pull, request, comment)?);
     }
     let event = review["event"].as_str().unwrap_or("PENDING").to_owned();
-    state.pull(pull).reviews.push((event, body.clone()));
+    let review = Comment { place: event, ..written(state, request, body) };
+    let answer = json!({"id": review.id, "body": review.body});
+    state.pull(pull).reviews.push(review);
     state.pull(pull).comments.extend(comments);
-    Ok((200, json!({"id": state.next_id(), "body": body})))
+    Ok((200, answer))
+}
+
+fn written(state: &mut State, request: &Request, body: String) -> Comment {
+    Comment {
+        id: state.next_id(),
+        author: request.caller.login().into(),
+        body,
+        ..Comment::default()
+    }
+}
+
+pub fn reply(state: &mut State, pull: &PullId, root: &str, request: &Request) -> Answer {
+    let Some(root) = state
+        .pull(pull)
+        .threads()
+        .into_iter()
+        .find(|comment| root.parse() == Ok(comment.id))
+        .cloned()
+    else {
+        return refuse(404, "Not Found");
+    };
+    let reply = Comment {
+        in_reply_to: Some(root.id),
+        path: root.path,
+        commit: root.commit,
+        ..written(state, request, body_of(&request.body)?)
+    };
+    let answer = describe(&reply);
+    state.pull(pull).comments.push(reply);
+    Ok((201, answer))
+}
+
+pub fn remark(state: &mut State, pull: &PullId, request: &Request) -> Answer {
+    let remark = written(state, request, body_of(&request.body)?);
+    let answer = json!({"id": remark.id, "body": remark.body});
+    state.pull(pull).remarks.push(remark);
+    Ok((201, answer))
 }
 
 pub fn create_comment(state: &mut State, pull: &PullId, request: &Request) -> Answer {
@@ -95,15 +134,7 @@ fn read_comment(
     } else {
         place_in(file, json).map_or_else(|| unprocessable("Line could not be resolved"), Ok)?
     };
-    Ok(Comment {
-        id: state.next_id(),
-        author: request.caller.login().into(),
-        path,
-        body: body_of(json)?,
-        commit,
-        place,
-        in_reply_to: None,
-    })
+    Ok(Comment { path, commit, place, ..written(state, request, body_of(json)?) })
 }
 
 /// Where the comment sits, if its lines are in order and inside one hunk.

@@ -19,6 +19,8 @@ pub struct State {
     pub git_requests: Vec<(String, Option<Grant>)>,
     /// Files whose diff GitHub finds too large to comment on by line.
     pub collapsed_files: Vec<String>,
+    /// Without `contents:write`, the App can neither resolve nor reopen a thread.
+    pub lacks_contents_write: bool,
     pub(super) faults: Vec<(String, String, Fault)>,
     /// A request that has timed out for its sender, and not yet been carried out.
     pub(super) late: Option<super::server::Request>,
@@ -60,9 +62,12 @@ pub struct Pull {
     pub is_open: bool,
     pub is_draft: bool,
     pub is_locked: bool,
-    /// The event and body of each review.
-    pub reviews: Vec<(String, String)>,
+    /// The `place` of each is its event, such as "COMMENT".
+    pub reviews: Vec<Comment>,
+    /// Review comments and their replies.
     pub comments: Vec<Comment>,
+    /// Comments on the pull request as a whole.
+    pub remarks: Vec<Comment>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -75,6 +80,39 @@ pub struct Comment {
     /// "RIGHT 3", "LEFT 3-5", or "file".
     pub place: String,
     pub in_reply_to: Option<i64>,
+    /// Of the thread that it starts.
+    pub resolved_by: Option<String>,
+    /// Who reacted, with what, and when.
+    pub reactions: Vec<(String, &'static str, jiff::Timestamp)>,
+}
+
+impl Comment {
+    pub fn is_resolved(&self) -> bool {
+        self.resolved_by.is_some()
+    }
+
+    /// Without a hidden first line.
+    pub fn visible(&self) -> &str {
+        self.body
+            .strip_prefix("<!--")
+            .and_then(|rest| rest.split_once("-->\n"))
+            .map_or(&self.body, |(_, text)| text.trim_end())
+    }
+}
+
+impl Pull {
+    /// The first comment of each thread.
+    pub fn threads(&self) -> Vec<&Comment> {
+        self.comments.iter().filter(|comment| comment.in_reply_to.is_none()).collect()
+    }
+
+    pub fn replies(&self) -> Vec<&Comment> {
+        self.comments.iter().filter(|comment| comment.in_reply_to.is_some()).collect()
+    }
+
+    pub fn comment(&mut self, id: i64) -> &mut Comment {
+        self.comments.iter_mut().find(|comment| comment.id == id).unwrap()
+    }
 }
 
 #[derive(Clone, Debug, Default)]

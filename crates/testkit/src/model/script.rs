@@ -9,6 +9,9 @@ pub enum Pass {
     /// With the findings that it was handed.
     Refute(Vec<Value>),
     Merge(Vec<Value>),
+    Recheck(Vec<Value>),
+    /// With the last message of the thread.
+    Reply(String),
 }
 
 #[derive(Clone, Debug)]
@@ -32,22 +35,27 @@ impl Request {
         feedback: Vec<String>,
         body: Value,
     ) -> Self {
-        let block = |name: &str| {
+        let block = |name: &str| -> Option<Vec<Value>> {
             let (_, rest) = opening.rsplit_once(&format!("\n<{name}-"))?;
-            serde_json::from_str(rest.split_once('\n')?.1.rsplit_once("\n</")?.0).ok()
+            serde_json::from_str(rest.split_once('\n')?.1.split_once("\n</")?.0).ok()
         };
-        let pass = block("candidates")
-            .map(Pass::Refute)
-            .or(block("findings").map(Pass::Merge))
-            .unwrap_or_else(|| {
-                let tail = opening.rsplit_once("\n</diff-").map_or("", |(_, tail)| tail);
-                Pass::Lens(
-                    tail.lines()
-                        .find_map(|line| line.strip_prefix("# "))
-                        .unwrap_or_default()
-                        .to_lowercase(),
-                )
-            });
+        let reply = block("thread")
+            .and_then(|thread| Some(Pass::Reply(thread.last()?["text"].as_str()?.to_owned())));
+        let with_findings = || {
+            block("candidates")
+                .map(Pass::Refute)
+                .or(block("rechecks").map(Pass::Recheck))
+                .or(block("findings").map(Pass::Merge))
+        };
+        let pass = reply.or_else(with_findings).unwrap_or_else(|| {
+            let tail = opening.rsplit_once("\n</diff-").map_or("", |(_, tail)| tail);
+            Pass::Lens(
+                tail.lines()
+                    .find_map(|line| line.strip_prefix("# "))
+                    .unwrap_or_default()
+                    .to_lowercase(),
+            )
+        });
         Self { model, pass, opening, turn, feedback, body }
     }
 
@@ -96,7 +104,9 @@ pub fn finding(rule: &str, severity: &str, file: &str, quote: &str, title: &str)
     })
 }
 
-/// Reports its findings from their lenses, confirms all but the `refuted`, and merges equal titles.
+/// Reports its findings from their lenses, confirms all but the `refuted`, and merges titles that
+/// agree up to a bracket. It calls a finding fixed when its code is gone, and takes a reply with a
+/// question mark as a question, and one that starts with "No" as disagreement with the first finding.
 #[derive(Clone, Debug, Default)]
 pub struct Reviewer {
     pub findings: Vec<Value>,
@@ -134,11 +144,33 @@ impl Reviewer {
                     json!({"verdicts": candidates.iter().map(judge).collect::<Value>()}),
                 )
             }
+            Pass::Recheck(findings) => {
+                let judge = |finding: &Value| json!({"number": finding["number"], "reasoning": "I looked again.", "status": if finding["lines"].is_null() { "fixed" } else { "open" }});
+                Reply::call(
+                    "report_rechecks",
+                    json!({"rechecks": findings.iter().map(judge).collect::<Value>()}),
+                )
+            }
+            Pass::Reply(message) => Reply::call(
+                "report_reply",
+                match message {
+                    _ if message.contains('?') => {
+                        json!({"kind": "question", "answer": "Because `items` can be empty, @everyone."})
+                    }
+                    _ if message.starts_with("No") => {
+                        json!({"kind": "disagreement", "findings": [1]})
+                    }
+                    _ => json!({"kind": "other"}),
+                },
+            ),
             Pass::Merge(findings) => {
+                let problem = |finding: &Value| {
+                    finding["title"].as_str().unwrap().split(" (").next().unwrap().to_owned()
+                };
                 let duplicate = |finding: &Value| {
                     let first = findings
                         .iter()
-                        .find(|other| other["title"] == finding["title"])
+                        .find(|other| problem(other) == problem(finding))
                         .filter(|first| *first != finding)?;
                     Some(json!({"keep": first["number"], "drop": [finding["number"]]}))
                 };

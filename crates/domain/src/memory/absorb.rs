@@ -1,0 +1,238 @@
+//! Takes a run's result into the memory, and decides how loudly each new finding speaks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Known, Memory, Origin, Quiet, Recall, Sighting, Silence, Voice};
+use crate::diff::Side;
+use crate::finding::{self, Fate, Finding, Severity};
+use crate::identity::mint_id;
+use crate::ids::Sha;
+use crate::publish::comment;
+use crate::report::{Outputs, Report};
+use crate::settings::{Delivery, Layout, Settings};
+use crate::text::count;
+
+/// What a recheck made of one open finding.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recheck {
+    pub id: String,
+    pub reasoning: String,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// With its new place, if its code was rewritten.
+    Open(Option<Box<Finding>>),
+    Fixed {
+        file: String,
+    },
+    Unsure,
+}
+
+/// A finished run.
+pub struct News<'a> {
+    pub run: &'a str,
+    pub base: &'a Sha,
+    pub head: &'a Sha,
+    pub outputs: &'a Outputs,
+    pub report: &'a Report,
+    /// The commit that fixed each of [`Memory::fixes`], where it is not the head.
+    pub fix_commits: BTreeMap<String, Sha>,
+}
+
+impl News<'_> {
+    fn origin(&self, finding: &Finding) -> Origin {
+        Origin {
+            commit: if finding.side == Side::Base { self.base } else { self.head }.clone(),
+            file: finding.base_file.clone().unwrap_or(finding.file.clone()),
+            side: finding.side,
+            span: finding.span(),
+        }
+    }
+}
+
+impl Memory {
+    /// The open findings that a run found fixed, each with the file that holds its fix.
+    pub fn fixes(&self, outputs: &Outputs, report: &Report) -> BTreeMap<String, String> {
+        let sightings = outputs.outline().into_iter().flat_map(|outline| &outline.recall.sightings);
+        let parsed = sightings
+            .filter(|(_, sighting)| **sighting == Sighting::Fixed)
+            .filter_map(|(id, _)| Some((id, &self.get(id)?.finding.file)));
+        let rechecked = outputs.rechecks().iter().filter_map(|recheck| match &recheck.verdict {
+            Verdict::Fixed { file } => Some((&recheck.id, file)),
+            Verdict::Open(_) | Verdict::Unsure => None,
+        });
+        // When a lens has just found it again, it is better left open than called fixed.
+        let was_raised_again = |id: &str| {
+            report
+                .dropped
+                .iter()
+                .any(|dropped| matches!(&dropped.fate, Fate::Repeat { of } if of == id))
+        };
+        let fixes = parsed
+            .chain(rechecked)
+            .filter(|(id, _)| self.get(id).is_some_and(Known::is_open) && !was_raised_again(id));
+        fixes.map(|(id, file)| (id.clone(), file.clone())).collect()
+    }
+
+    pub fn absorb(&mut self, news: &News<'_>) {
+        let Some(outline) =
+            news.outputs.outline().filter(|_| self.absorbed.as_deref() != Some(news.run))
+        else {
+            return;
+        };
+        let recall = &outline.recall;
+        let fixes = self.fixes(news.outputs, news.report);
+        for known in &mut self.findings {
+            let id = known.finding.id.clone();
+            let still_there =
+                news.outputs.rechecks().iter().find_map(|recheck| match &recheck.verdict {
+                    Verdict::Open(rewritten) if recheck.id == id => Some(rewritten.as_deref()),
+                    _ => None,
+                });
+            known.follow(recall, still_there.flatten(), news);
+            if still_there.is_some() {
+                known.relapse();
+            }
+            if fixes.contains_key(&id) {
+                known.fixed_in = Some(news.fix_commits.get(&id).unwrap_or(news.head).clone());
+            }
+        }
+        let mut allowance = outline.settings.max_comments;
+        for finding in &news.report.findings {
+            self.add(finding.clone(), news, &outline.settings, &mut allowance);
+        }
+        for dropped in &news.report.dropped {
+            if let Fate::Duplicate { of } | Fate::Repeat { of } = &dropped.fate
+                && let Some(known) = self.get_mut(of).filter(|_| dropped.id != *of)
+            {
+                known.aliases.insert(dropped.id.clone());
+            }
+        }
+        self.head = Some(news.head.clone());
+        self.positions = recall.positions.clone();
+        self.coverage = news.outputs.coverage();
+        self.owes_recheck = !recall.rechecks.is_empty() && news.outputs.rechecks().is_empty();
+        self.absorbed = Some(news.run.to_owned());
+    }
+
+    fn add(
+        &mut self,
+        mut finding: Finding,
+        news: &News<'_>,
+        settings: &Settings,
+        allowance: &mut usize,
+    ) {
+        if let Some(known) =
+            self.findings.iter_mut().find(|known| known.finding.fingerprint == finding.fingerprint)
+        {
+            known.finding = Finding { id: known.finding.id.clone(), ..finding };
+            known.is_located = true;
+            return known.relapse();
+        }
+        // A finding whose code has moved on still has the id of its first fingerprint.
+        while self.get(&finding.id).is_some() {
+            finding.id = mint_id(&finding.id);
+        }
+        let mut known = Known {
+            is_located: true,
+            home: finding.file.clone(),
+            origin: news.origin(&finding),
+            aliases: BTreeSet::new(),
+            comment: None,
+            voice: Voice::Comment,
+            fixed_in: None,
+            relapses: 0,
+            silence: None,
+            shown_since: None,
+            is_buried: false,
+            told: BTreeSet::new(),
+            finding,
+        };
+        let is_neighbour = |other: &&Known| {
+            let has_a_comment =
+                other.voice == Voice::Comment && other.silence != Some(Silence::Deleted);
+            settings.layout == Layout::PerFile && other.home == known.home && has_a_comment
+        };
+        let neighbours: Vec<_> = self.findings.iter().filter(is_neighbour).collect();
+        let reasons = [
+            (settings.delivery == Delivery::Check, Quiet::Delivery),
+            (known.finding.severity == Severity::Low, Quiet::Low),
+            (neighbours.is_empty() && *allowance == 0, Quiet::Allowance),
+            (!comment::can_hold(neighbours.iter().copied().chain([&known])), Quiet::Full),
+        ];
+        let quiet = reasons.into_iter().find_map(|(applies, why)| applies.then_some(why));
+        *allowance -= usize::from(quiet.is_none() && neighbours.is_empty());
+        known.voice = quiet.map_or(Voice::Comment, Voice::Annotation);
+        self.findings.push(known);
+    }
+
+    /// Turns a run's report into one on the whole pull request: all that is open, old or new.
+    pub fn complete(&self, report: &mut Report) {
+        let mut open: Vec<_> = self
+            .findings
+            .iter()
+            .filter(|known| known.is_open())
+            .map(|known| known.finding.clone())
+            .collect();
+        finding::sort(&mut open);
+        let fixed = self.findings.iter().filter(|known| known.fixed_in.is_some()).count();
+        let silenced = self.findings.len() - open.len() - fixed;
+        if fixed + silenced > 0 {
+            report
+                .notes
+                .push(format!("Of the earlier findings, {fixed} fixed and {silenced} silenced."));
+        }
+        let carried = open
+            .iter()
+            .filter(|old| report.findings.iter().all(|new| new.fingerprint != old.fingerprint))
+            .count();
+        report
+            .notes
+            .extend((carried > 0).then(|| {
+                format!("Still open from earlier pushes: {}.", count(carried, "finding"))
+            }));
+        report.replace_findings(open);
+    }
+}
+
+impl Known {
+    fn follow(&mut self, recall: &Recall, rewritten: Option<&Finding>, news: &News<'_>) {
+        let (sighting, renames) = (recall.sightings.get(&self.finding.id), &recall.renames);
+        for path in [&mut self.home, &mut self.finding.file] {
+            if let Some(new) = renames.get(path.as_str()) {
+                path.clone_from(new);
+            }
+        }
+        let now = rewritten.or(sighting.and_then(Sighting::finding));
+        self.is_located = now.is_some();
+        if let Some(now) = now {
+            self.finding = Finding { id: self.finding.id.clone(), ..now.clone() };
+        }
+        // A rename that left too little to recognise it by.
+        if self.is_located && !recall.coverage.has_file(&self.home) {
+            self.home.clone_from(&self.finding.file);
+        }
+        if self.is_located && self.shown_since.is_none() {
+            self.origin = news.origin(&self.finding);
+        }
+        match sighting {
+            Some(Sighting::Reported(_)) => {
+                self.silence.take_if(|silence| matches!(silence, Silence::Waived { .. }));
+                self.relapse();
+            }
+            Some(Sighting::Waived(reason)) if self.is_open() => {
+                self.silence = Some(Silence::Waived { reason: reason.clone() })
+            }
+            _ => {}
+        }
+    }
+
+    fn relapse(&mut self) {
+        self.relapses += u32::from(self.fixed_in.take().is_some());
+    }
+}

@@ -1,0 +1,222 @@
+//! Reads a pull request's threads, reviews, comments and 👎 reactions.
+
+use std::collections::HashMap;
+
+use reticent_domain::conversation::{Conversation, Remark, Thread};
+use reticent_domain::ids::{PullRef, Repo};
+use reticent_domain::publish::comment::url_path;
+use reticent_domain::publish::marker::Marker;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::client::GitHub;
+use crate::error::Result;
+
+const IDS_PER_QUERY: usize = 100;
+
+#[derive(Deserialize)]
+struct Nodes<T> {
+    nodes: Vec<T>,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    viewer: Actor,
+    repository: Repository,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Repository {
+    pull_request: PullRequest,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PullRequest {
+    reviews: Nodes<Comment>,
+    comments: Nodes<Comment>,
+    review_threads: Threads,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Threads {
+    page_info: PageInfo,
+    nodes: Vec<ReviewThread>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageInfo {
+    has_next_page: bool,
+    end_cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ReviewThread {
+    id: String,
+    is_resolved: bool,
+    resolved_by: Option<Actor>,
+    viewer_can_resolve: bool,
+    viewer_can_unresolve: bool,
+    comments: Nodes<Comment>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Comment {
+    id: String,
+    full_database_id: Option<String>,
+    body: String,
+    author: Option<Actor>,
+}
+
+#[derive(Default, Deserialize)]
+struct Actor {
+    #[serde(rename = "__typename", default)]
+    kind: String,
+    login: String,
+}
+
+#[derive(Deserialize)]
+struct Reacted {
+    id: String,
+    reactions: Nodes<Reaction>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Reaction {
+    created_at: String,
+    user: Option<Actor>,
+}
+
+impl Comment {
+    /// `us` are logins as REST spells them.
+    fn into_remark(self, us: &[&str]) -> Remark {
+        let Actor { kind, login } = self.author.unwrap_or_default();
+        let is_bot = kind == "Bot";
+        // GraphQL leaves `[bot]` off an author's login, and a person may have an App's name.
+        let author =
+            if is_bot { format!("{}[bot]", login.trim_end_matches("[bot]")) } else { login };
+        Remark {
+            id: self.full_database_id.and_then(|id| id.parse().ok()).unwrap_or_default(),
+            node_id: self.id,
+            marker: us
+                .iter()
+                .any(|ours| ours.eq_ignore_ascii_case(&author))
+                .then(|| Marker::read(&self.body))
+                .flatten(),
+            author,
+            is_bot,
+            body: self.body,
+            thumbs_down: Vec::new(),
+        }
+    }
+}
+
+impl GitHub {
+    /// With reactions, and with the access of those who reacted, dismissed or resolved.
+    pub async fn conversation(&self, pull: &PullRef) -> Result<Conversation> {
+        let mut conversation = self.comments(pull).await?;
+        self.add_reactions(&pull.repo, &mut conversation).await?;
+        for login in conversation.actors() {
+            if self.can_write(&pull.repo, &login).await? {
+                conversation.writers.insert(login);
+            }
+        }
+        Ok(conversation)
+    }
+
+    /// Without reactions.
+    pub async fn comments(&self, pull: &PullRef) -> Result<Conversation> {
+        let (owner, name) = pull.repo.name.parts();
+        let mut conversation = Conversation::default();
+        let mut after = None;
+        loop {
+            let variables =
+                json!({"owner": owner, "name": name, "number": pull.number, "after": after});
+            let Answer { viewer, repository } =
+                self.graphql(&pull.repo, include_str!("threads.graphql"), variables).await?;
+            let us: Vec<_> =
+                self.earlier_identities.iter().chain([&viewer.login]).map(String::as_str).collect();
+            let remarks = |comments: Nodes<Comment>| -> Vec<_> {
+                comments.nodes.into_iter().map(|comment| comment.into_remark(&us)).collect()
+            };
+            let PullRequest { reviews, comments, review_threads } = repository.pull_request;
+            (conversation.reviews, conversation.remarks) = (remarks(reviews), remarks(comments));
+            conversation.threads.extend(
+                review_threads
+                    .nodes
+                    .into_iter()
+                    .filter(|thread| !thread.comments.nodes.is_empty())
+                    .map(|thread| Thread {
+                        node_id: thread.id,
+                        is_resolved: thread.is_resolved,
+                        resolved_by: thread.resolved_by.map(|user| user.login),
+                        can_toggle: if thread.is_resolved {
+                            thread.viewer_can_unresolve
+                        } else {
+                            thread.viewer_can_resolve
+                        },
+                        comments: remarks(thread.comments),
+                    }),
+            );
+            match review_threads.page_info {
+                PageInfo { has_next_page: true, end_cursor: Some(cursor) } => after = Some(cursor),
+                _ => break,
+            }
+        }
+        conversation.threads.sort_by_key(|thread| thread.comments[0].id);
+        Ok(conversation)
+    }
+
+    /// Asking by id costs one point for a hundred comments; nested in the threads it would cost a hundred.
+    async fn add_reactions(&self, repo: &Repo, conversation: &mut Conversation) -> Result<()> {
+        let ours = conversation
+            .threads
+            .iter_mut()
+            .flat_map(|thread| &mut thread.comments)
+            .filter(|remark| remark.marker.is_some());
+        let mut ours: HashMap<String, &mut Remark> =
+            ours.map(|remark| (remark.node_id.clone(), remark)).collect();
+        let ids: Vec<_> = ours.keys().cloned().collect();
+        for ids in ids.chunks(IDS_PER_QUERY) {
+            let answer: Nodes<Option<Reacted>> =
+                self.graphql(repo, include_str!("reactions.graphql"), json!({"ids": ids})).await?;
+            for Reacted { id, reactions } in answer.nodes.into_iter().flatten() {
+                let read = |reaction: Reaction| {
+                    Some((
+                        reaction.user?.login,
+                        reaction.created_at.parse::<jiff::Timestamp>().ok()?.as_second(),
+                    ))
+                };
+                if let Some(remark) = ours.get_mut(&id) {
+                    remark.thumbs_down = reactions.nodes.into_iter().filter_map(read).collect();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn can_write(&self, repo: &Repo, login: &str) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Access {
+            /// `maintain` shows here as `write`, and `triage` as `read`.
+            permission: String,
+        }
+        match self
+            .get::<Access>(
+                repo,
+                &format!("/repos/{}/collaborators/{}/permission", repo.name, url_path(login)),
+            )
+            .await
+        {
+            Ok(access) => Ok(matches!(access.permission.as_str(), "admin" | "write")),
+            Err(error) if error.status() == Some(404) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Divides what has yet to be reviewed among the lenses and the packs, within the limits.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use reticent_domain::chunk::{self, Chunk};
+use reticent_domain::diff::{FileDiff, Status};
+use reticent_domain::memory::Coverage;
+use reticent_domain::route::{SkipKind, Skipped};
+use reticent_domain::settings::Limits;
+
+use crate::questions::Questions;
+use crate::recall::Prints;
+
+/// A chunk, and the lenses or packs that read it.
+pub type Work = (Chunk, Vec<String>);
+
+pub struct Divider<'a> {
+    pub prints: &'a Prints,
+    pub coverage: &'a Coverage,
+    pub limits: Limits,
+}
+
+fn paths_in(work: &[Work]) -> BTreeSet<&str> {
+    work.iter().flat_map(|(chunk, _)| chunk).map(|diff| diff.file.path.as_str()).collect()
+}
+
+impl Divider<'_> {
+    fn cut(
+        &self,
+        (passes, diffs): (Vec<String>, Vec<FileDiff>),
+    ) -> impl Iterator<Item = Work> + use<> {
+        chunk::cut(diffs, self.limits.chunk_bytes.get() as usize)
+            .into_iter()
+            .map(move |chunk| (chunk, passes.clone()))
+    }
+
+    pub fn for_lenses(
+        &self,
+        diffs: &[FileDiff],
+        lenses: &[String],
+        skipped: &mut Vec<Skipped>,
+    ) -> Vec<Work> {
+        // There is more than one set of lenses only after a run in which some of them failed.
+        let mut parts: BTreeMap<Vec<String>, Vec<FileDiff>> = BTreeMap::new();
+        for (lenses, part) in
+            diffs.iter().flat_map(|diff| self.prints.unreviewed(diff, lenses, self.coverage))
+        {
+            parts.entry(lenses).or_default().push(part);
+        }
+        let mut work: Vec<_> = parts.into_iter().flat_map(|parts| self.cut(parts)).collect();
+        let over = work.split_off(work.len().min(self.limits.max_chunks.get() as usize));
+        let begun = paths_in(&work);
+        skipped.extend(paths_in(&over).into_iter().map(|path| {
+            let part = if begun.contains(path) { "its later lines; " } else { "" };
+            Skipped::because(
+                path,
+                SkipKind::OverLimit,
+                format!("{part}limits.max_chunks is {}", self.limits.max_chunks),
+            )
+        }));
+        work
+    }
+
+    /// Each file that a pack asks a model about is a chunk of its own.
+    pub fn for_packs(
+        &self,
+        diffs: &[FileDiff],
+        questions: &Questions<'_>,
+        skipped: &mut Vec<Skipped>,
+    ) -> Vec<Work> {
+        let remaining = diffs.iter().filter(|diff| diff.file.status != Status::Deleted);
+        let mut parts: Vec<_> = remaining
+            .flat_map(|diff| {
+                self.prints.unreviewed(diff, &questions.packs(&diff.file.path), self.coverage)
+            })
+            .collect();
+        let over = parts.split_off(parts.len().min(self.limits.max_pack_files.get() as usize));
+        let limit =
+            format!("for the packs; limits.max_pack_files is {}", self.limits.max_pack_files);
+        skipped.extend(
+            over.iter()
+                .map(|(_, diff)| Skipped::because(&diff.file.path, SkipKind::OverLimit, &limit)),
+        );
+        parts.into_iter().flat_map(|(packs, part)| self.cut((packs, vec![part]))).collect()
+    }
+}

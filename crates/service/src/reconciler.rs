@@ -1,0 +1,144 @@
+//! Brings one pull request's comments into line with its memory.
+
+use std::time::SystemTime;
+
+use reticent_domain::conversation::Conversation;
+use reticent_domain::ids::{PullRef, Sha};
+use reticent_domain::memory::Memory;
+use reticent_domain::publish::{self, NewComment, Occasion, Update, Writes, summary};
+use reticent_domain::report::Report;
+use reticent_domain::settings::Layout;
+use reticent_github::{Error, GitHub};
+use reticent_store::{Claim, Store};
+
+use crate::failure::Failure;
+
+pub struct Reconciler<'a> {
+    pub github: &'a GitHub,
+    pub store: &'a Store,
+    pub claim: &'a Claim,
+    pub pull: &'a PullRef,
+    pub layout: Layout,
+}
+
+/// Sets GitHub's refusal of a write apart from the failures that are worth another attempt.
+fn refusal(written: Result<(), Error>) -> Result<Option<Error>, Error> {
+    match written {
+        Err(error @ Error::Refused { .. }) => Ok(Some(error)),
+        written => written.map(|()| None),
+    }
+}
+
+impl Reconciler<'_> {
+    pub async fn observe(&self) -> Result<(Memory, Conversation), Failure> {
+        let mut memory = self.store.memory(self.pull).await?;
+        let conversation = self.github.conversation(self.pull).await?;
+        memory.observe(&conversation);
+        Ok((memory, conversation))
+    }
+
+    pub async fn save(&self, memory: &Memory, is_open: bool) -> Result<(), Failure> {
+        let holds = self.store.save_memory(self.claim, self.pull, memory, is_open).await?;
+        if holds { Ok(()) } else { Err(Failure::Retry("the job lost its lease".into())) }
+    }
+
+    /// `review` is the run that is being published, if one is. Findings whose comment GitHub
+    /// refuses become annotations, and the refusal is given back.
+    pub async fn write(
+        &self,
+        memory: &mut Memory,
+        mut conversation: Conversation,
+        review: Option<(&Sha, &Report)>,
+    ) -> Result<Option<Error>, Failure> {
+        // First the intent, so that whatever lands on GitHub is known to the next run.
+        self.save(memory, true).await?;
+        let repository = self.github.host.web_url(&self.pull.repo.name);
+        let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() as i64);
+        let occasion = Occasion {
+            repository: &repository,
+            head: review.map(|(head, _)| head),
+            layout: self.layout,
+            now,
+        };
+        let mut writes = publish::plan(memory, &conversation, &occasion);
+        if writes == Writes::default() {
+            return Ok(None);
+        }
+
+        // A comment's text depends on whether its thread could be reopened.
+        for update in writes.update.iter().filter(|update| update.reopen) {
+            if refusal(self.github.set_resolved(&self.pull.repo, &update.thread, false).await)?
+                .is_some()
+            {
+                conversation.threads.iter_mut().for_each(|thread| thread.can_toggle = false);
+            }
+        }
+        writes = publish::plan(memory, &conversation, &occasion);
+        let mut refused = None;
+        for update in &writes.update {
+            if let Some(error) = refusal(self.update(update).await)? {
+                memory.demote(&update.adds);
+                refused = Some(error);
+            }
+        }
+        if let Some((head, report)) = review.filter(|_| !writes.create.is_empty()) {
+            let body = summary::review_body(report, &writes.create, memory, now);
+            refused = self.create(head, &body, &writes.create, memory).await?.or(refused);
+        }
+
+        // Reading back shows what landed, and any double that an earlier attempt's late write made.
+        let conversation = self.github.conversation(self.pull).await?;
+        memory.observe(&conversation);
+        let left = publish::plan(memory, &conversation, &occasion);
+        // A double is only deleted once the comment that stays shows all that it did.
+        if left.update.iter().all(|update| update.adds.is_empty()) {
+            for id in left.delete {
+                refusal(self.github.delete_comment(&self.pull.repo, id).await)?;
+            }
+        }
+        self.save(memory, true).await?;
+        Ok(refused)
+    }
+
+    async fn update(&self, update: &Update) -> Result<(), Error> {
+        if let Some(body) = &update.body {
+            self.github.edit_comment(&self.pull.repo, update.comment, body).await?;
+        }
+        if let Some(reply) = &update.reply {
+            self.github.reply(self.pull, update.comment, reply).await?;
+        }
+        if update.resolve {
+            // This needs `contents:write`, which an installation is free to withhold.
+            refusal(self.github.set_resolved(&self.pull.repo, &update.thread, true).await)?;
+        }
+        Ok(())
+    }
+
+    async fn create(
+        &self,
+        head: &Sha,
+        body: &str,
+        comments: &[NewComment],
+        memory: &mut Memory,
+    ) -> Result<Option<Error>, Error> {
+        let Some(error) =
+            refusal(self.github.create_review(self.pull, head, body, comments).await)?
+        else {
+            return Ok(None);
+        };
+        // A 422 is about one of the anchors, and GitHub does not say which.
+        let is_about_an_anchor = error.status() == Some(422);
+        for comment in comments {
+            let is_posted = is_about_an_anchor
+                && (refusal(self.github.create_comment(self.pull, head, comment).await)?.is_none()
+                    || refusal(self.github.create_file_comment(self.pull, head, comment).await)?
+                        .is_none());
+            if !is_posted {
+                memory.demote(&Vec::from_iter(
+                    comment.findings.iter().map(|known| known.finding.id.clone()),
+                ));
+            }
+        }
+        Ok((!is_about_an_anchor).then_some(error))
+    }
+}

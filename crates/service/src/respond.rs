@@ -1,0 +1,164 @@
+//! Works out what a person's comment calls for. The publisher does the writing.
+
+use reticent_domain::command::{self, Command, HELP};
+use reticent_domain::conversation::{Conversation, Remark, Thread};
+use reticent_domain::ids::PullRef;
+use reticent_domain::job::{Answer, Dismissal, Task};
+use reticent_domain::memory::{Known, Memory};
+use reticent_domain::publish::markdown::prose;
+use reticent_domain::publish::marker::Marker;
+use reticent_domain::publish::reply;
+use reticent_review::{Brief, Response, Reviewer};
+use reticent_store::Claim;
+
+use crate::failure::Failure;
+use crate::supervisor::RunSupervisor;
+use crate::worker::Worker;
+
+const MAX_ANSWERS_PER_THREAD: usize = 3;
+/// Past this, people are talking among themselves, and no model reads along.
+const MAX_COMMENTS_PER_THREAD: usize = 20;
+
+/// What to post, and what to dismiss with it.
+type Said = (String, Option<Dismissal>);
+
+impl Worker {
+    pub(crate) async fn respond(
+        &self,
+        claim: &Claim,
+        pull: &PullRef,
+        comment: i64,
+    ) -> Result<(), Failure> {
+        let (github, store) = (self.github()?, &self.bus.store);
+        let conversation = github.comments(pull).await?;
+        let thread = conversation.thread_with(comment).filter(|thread| !thread.shown().is_empty());
+        let is_for_us = |remark: &&Remark| {
+            !remark.is_bot
+                && remark.marker.is_none()
+                && (remark.command().is_some() || thread.is_some())
+        };
+        let remark = conversation.comments().find(|remark| remark.id == comment).filter(is_for_us);
+        let remark = match remark {
+            Some(remark)
+                if !conversation.has_answered(comment)
+                    && github.can_write(&pull.repo, &remark.author).await? =>
+            {
+                remark
+            }
+            _ => return Ok(store.finish_response(claim, pull, None, &[]).await?),
+        };
+
+        let memory = self.memory_with(pull, &conversation).await?;
+        let review = |asked| Some(Task::Intake { pull: pull.clone(), asked });
+        let say = |markdown: &str| Some((markdown.to_owned(), None));
+        let about = |id: &str, said: &dyn Fn(&Known) -> Said| {
+            Some(memory.get(id).map_or((reply::unknown_finding(id), None), said))
+        };
+        let (pause, intake, said) = match (remark.command(), thread) {
+            (Some(Command::Review(depth)), _) => (None, review(Some(depth)), None),
+            (Some(Command::Pause), _) => (
+                Some(true),
+                review(None),
+                say("Paused. Pushes are not reviewed until `/reticent resume`."),
+            ),
+            (Some(Command::Resume), _) => (Some(false), review(None), say("Resumed.")),
+            (Some(Command::Help), _) => (None, None, say(HELP)),
+            (Some(Command::Why { id }), _) => {
+                (None, None, about(&id, &|known| (reply::why(known), None)))
+            }
+            (Some(Command::Dismiss { id, reason }), _) => {
+                (None, None, about(&id, &|known| self.dismissal(&[known], remark, &reason)))
+            }
+            (None, Some(thread)) => {
+                (None, None, self.read_reply(claim, pull, thread, remark, &memory).await?)
+            }
+            (None, None) => (None, None, None),
+        };
+        let sync = said.map(|(markdown, dismiss)| Task::Sync {
+            pull: pull.clone(),
+            answer: Some(Answer { to: comment, markdown, dismiss }),
+        });
+        Ok(store
+            .finish_response(claim, pull, pause, &Vec::from_iter(intake.into_iter().chain(sync)))
+            .await?)
+    }
+
+    /// The stored memory, or else what the markers say.
+    pub(crate) async fn memory_with(
+        &self,
+        pull: &PullRef,
+        conversation: &Conversation,
+    ) -> anyhow::Result<Memory> {
+        let mut memory = self.bus.store.memory(pull).await?;
+        if memory.absorbed.is_none() {
+            memory.observe(conversation);
+        }
+        Ok(memory)
+    }
+
+    fn dismissal(&self, findings: &[&Known], remark: &Remark, reason: &str) -> Said {
+        let ids = findings.iter().map(|known| known.finding.id.clone()).collect();
+        let reason = command::reason(&self.operator.redactor.text(reason));
+        (reply::dismissed(findings), Some(Dismissal { ids, by: remark.author.clone(), reason }))
+    }
+
+    async fn read_reply(
+        &self,
+        claim: &Claim,
+        pull: &PullRef,
+        thread: &Thread,
+        remark: &Remark,
+        memory: &Memory,
+    ) -> Result<Option<Said>, Failure> {
+        let store = &self.bus.store;
+        let findings: Vec<_> = thread
+            .shown()
+            .iter()
+            .filter_map(|shown| memory.get(&shown.finding.id))
+            .filter(|known| known.is_open())
+            .collect();
+        let position = thread.comments.iter().position(|other| other.id == remark.id).unwrap_or(0);
+        let is_worth_reading =
+            !findings.is_empty() && (1..MAX_COMMENTS_PER_THREAD).contains(&position);
+        let Some(run) = store.latest_planned_run(pull).await?.filter(|_| is_worth_reading) else {
+            return Ok(None);
+        };
+        let Some(brief) =
+            store.brief::<Brief>(run).await?.filter(|brief| brief.settings.model.is_some())
+        else {
+            return Ok(None);
+        };
+
+        let objects = self.source.objects(&store.run(run).await?, &brief).await?;
+        // The calls are counted with the run, though they come after it.
+        let claim = &Claim { run: Some(run), ..claim.clone() };
+        let supervisor = RunSupervisor {
+            bus: &self.bus,
+            cooldowns: &self.cooldowns,
+            claim,
+            run,
+            is_warm: false.into(),
+        };
+        let mut reviewer =
+            Reviewer::new(&brief, &objects, &self.operator.redactor, &self.models, &supervisor)?;
+        let response = reviewer.read_reply(&findings, &thread.comments[1..=position]).await;
+        store.save_transcript(claim, &reviewer.transcript).await?;
+
+        let answers = thread
+            .comments
+            .iter()
+            .filter(|other| matches!(other.marker, Some(Marker::Answer { .. })))
+            .count();
+        Ok(match response? {
+            Response::Dismiss(ids) => Some(self.dismissal(
+                &Vec::from_iter(ids.iter().filter_map(|id| memory.get(id))),
+                remark,
+                &remark.body,
+            )),
+            Response::Answer(text) if answers < MAX_ANSWERS_PER_THREAD => {
+                Some((prose(&text), None))
+            }
+            Response::Answer(_) | Response::Nothing => None,
+        })
+    }
+}
