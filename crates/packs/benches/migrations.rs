@@ -56,7 +56,7 @@ fn read(folder: &Path) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
     for entry in walkdir::WalkDir::new(folder) {
         let path = entry?.into_path();
-        if path.extension().is_some_and(|extension| extension == "sql") {
+        if path.is_file() && path.extension().is_some_and(|extension| extension == "sql") {
             sources.push(added(
                 &path.strip_prefix(folder)?.to_string_lossy(),
                 std::fs::read_to_string(&path)?,

@@ -70,7 +70,12 @@ pub fn check(sources: &[Source], tree: &dyn Tree, settings: &Settings) -> Result
         }
         match pack {
             Pack::Sql => sql::check(&own, context, &mut checked)?,
-            Pack::Prisma => prisma::check(&own, context, &mut checked)?,
+            Pack::Prisma => {
+                let migrations =
+                    sources.iter().filter(|source| context.packs.covers(Pack::Sql, source.path()));
+                let empty_tables: Vec<_> = migrations.flat_map(sql::tables_created_in).collect();
+                prisma::check(&own, &empty_tables, context, &mut checked)?;
+            }
             Pack::Route => script::check(&own, context, route::faults, &mut checked)?,
             Pack::Job => script::check(&own, context, job::faults, &mut checked)?,
         }

@@ -37,8 +37,9 @@ pub fn fault(script: &Script, call: &Call<'_>, modules: &Modules<'_>) -> Result<
     Ok(Some(Fault::new(RULE, Severity::High, callee.byte_range(), call.path()).saying(
         "A rerun of this job can move the money twice",
         format!(
-            "`{}`{through} is called without an idempotency key. If the job is retried or delivered twice after this call has \
-             succeeded, the provider carries it out again. Pass a key made from the record that is being paid, such as its id.",
+            "`{}`{through} is called without an idempotency key. If the job is retried or \
+             delivered twice after this call has succeeded, the provider carries it out again. Pass a \
+             key made from the record that is being paid, such as its id.",
             call.path()
         ),
     )))

@@ -39,11 +39,13 @@ pub fn fault(script: &Script, call: &Call<'_>, modules: &Modules<'_>) -> Result<
         return Ok(None);
     }
     let callee = call.node.field("function").unwrap_or(call.node);
-    Ok(Some(Fault::new(RULE, Severity::Medium, callee.start_byte()..first.end_byte().min(line_end(script, first)), call.path()).saying(
+    let up_to_the_url = callee.start_byte()..first.end_byte().min(line_end(script, first));
+    Ok(Some(Fault::new(RULE, Severity::Medium, up_to_the_url, call.path()).saying(
         "This outside call has no timeout",
         format!(
-            "If the other side accepts the connection and then stalls, `{}` waits for minutes or for ever, and holds up \
-             the job and the work queued behind it. Pass `{remedy}` in its options.",
+            "If the other side accepts the connection and then stalls, `{}` waits for minutes or \
+             for ever, and holds up the job and the work queued behind it. \
+             Pass `{remedy}` in its options.",
             call.path()
         ),
     )))

@@ -35,7 +35,13 @@ impl<'a> Schema<'a> {
     }
 }
 
-pub fn check(sources: &[&Source], context: Context<'_>, checked: &mut Checked) -> Result<()> {
+/// `empty_tables` are created by migrations that the change adds or edits.
+pub fn check(
+    sources: &[&Source],
+    empty_tables: &[String],
+    context: Context<'_>,
+    checked: &mut Checked,
+) -> Result<()> {
     let mut paths = context.tree.containing(&["{"], &[".prisma"])?;
     paths.retain(|path| sources.iter().all(|source| source.path() != path));
     let unchanged = context.tree.texts(Side::Head, paths)?;
@@ -70,7 +76,9 @@ pub fn check(sources: &[&Source], context: Context<'_>, checked: &mut Checked) -
         let source = |file: &File| sources.iter().find(|source| source.path() == file.path);
         let faults = relation::faults(&base, &head, |file| source(file).is_some());
         let faults = faults.into_iter().chain(
-            unique::faults(&base, &head).into_iter().map(|(file, fault)| (file, Side::Head, fault)),
+            unique::faults(&base, &head, empty_tables)
+                .into_iter()
+                .map(|(file, fault)| (file, Side::Head, fault)),
         );
         checked
             .findings

@@ -12,10 +12,16 @@ fn fields<'a>(model: &'a Model, key: &Key) -> Option<Vec<&'a Field>> {
     key.fields.iter().map(|name| model.fields.iter().find(|field| field.name == *name)).collect()
 }
 
-pub fn faults<'a>(base: &Schema<'_>, head: &Schema<'a>) -> Vec<(&'a File, Fault)> {
+pub fn faults<'a>(
+    base: &Schema<'_>,
+    head: &Schema<'a>,
+    empty_tables: &[String],
+) -> Vec<(&'a File, Fault)> {
     let provider = head.provider();
     let fault = |model: &Model, key: &Key| {
-        let (_, old) = base.models().find(|(_, old)| old.table == model.table)?;
+        let (_, old) = base
+            .models()
+            .find(|(_, old)| old.table == model.table && !empty_tables.contains(&old.table))?;
         let columns = fields(model, key)
             .filter(|_| !key.is_primary && !key.is_partial && provider != "mongodb")?;
         // A new column is null or distinct in every row, unless its default is a constant.
@@ -114,6 +120,9 @@ mod tests {
         for addition in additions {
             assert_eq!(edit("}", addition).lines(RULE), [0; 0], "{addition}");
         }
+        let made_anew = edit("team Int", "team Int @unique")
+            .writes("migrations/1.sql", "CREATE TABLE users (team int UNIQUE);");
+        assert_eq!(made_anew.lines(RULE), [0; 0]);
         assert_eq!(edit("slug String", "handle String @map(\"slug\")").lines(RULE), [0; 0]);
     }
 }

@@ -52,7 +52,8 @@ pub fn missing(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Fa
     Ok(Some(Fault::new(MISSING, Severity::High, handler.range.clone(), handler.name).saying(
         format!("`{}` touches `{}` without an auth check", handler.name, access.table),
         format!(
-            "Anyone who can reach this route can {} `{}` (line {}). Neither the handler, its wrappers nor the middleware calls {}.",
+            "Anyone who can reach this route can {} `{}` (line {}). Neither the handler, its \
+             wrappers nor the middleware calls {}.",
             if access.is_write { "change" } else { "read" },
             access.table,
             line_at(&script.text, access.call.node.start_byte()),

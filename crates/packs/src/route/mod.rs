@@ -2,6 +2,7 @@
 
 mod auth;
 mod body;
+mod flow;
 mod handler;
 mod middleware;
 mod transaction;

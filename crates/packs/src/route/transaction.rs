@@ -32,10 +32,19 @@ pub fn fault(handler: &Handler<'_>, settings: &RouteSettings) -> Option<Fault> {
     let mut writes = Vec::new();
     collect_bare_writes(script, handler.function, &mut Vec::new(), &mut writes);
     let write = writes.iter().find(|write| write.is_among(&settings.transactional_tables))?;
-    let (severity, consequence) = match writes.iter().find(|other| may_both_run(write.call.node, other.call.node)) {
-        Some(other) => (Severity::Medium, format!("If it or the write to `{}` fails, the other stays.", other.table)),
-        None => (Severity::Low, "It cannot be undone if a later step fails, and what was read before it may have changed.".into()),
-    };
+    let (severity, consequence) =
+        match writes.iter().find(|other| may_both_run(write.call.node, other.call.node)) {
+            Some(other) => (
+                Severity::Medium,
+                format!("If it or the write to `{}` fails, the other stays.", other.table),
+            ),
+            None => (
+                Severity::Low,
+                "It cannot be undone if a later step fails, and \
+ what was read before it may have changed."
+                    .into(),
+            ),
+        };
     let callee = write.call.node.field("function")?;
     Some(Fault::new(RULE, severity, callee.byte_range(), handler.name).saying(
         format!("`{}` is written outside a transaction", write.table),

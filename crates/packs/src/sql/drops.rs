@@ -84,7 +84,11 @@ pub fn faults(file: &Changed<'_>, all: &[Changed<'_>], context: Context<'_>) -> 
         if let Some(first) = names.first() {
             faults.push(Fault::new(RULE, Severity::High, statement.range.clone(), first).saying(
                 format!("Code still uses {}", names.join(" and ")),
-                format!("{} Those queries fail once it has run. Remove the uses first, and drop or rename in a later release.", sentences.join(" ")),
+                format!(
+                    "{} Those queries fail once it has run. Remove the uses first, and drop or \
+                     rename in a later release.",
+                    sentences.join(" ")
+                ),
             ));
         }
     }

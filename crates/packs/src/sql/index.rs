@@ -7,11 +7,14 @@ use reticent_domain::settings::Settings;
 
 use super::Changed;
 use super::folder::Folder;
-use super::migration::{Lock, Statement, Step};
+use super::migration::{Guard, Lock, Statement, Step};
 use crate::introduced::Fault;
 
 const RULE: &str = "sql/index-not-concurrent";
-const ADVICE: &str = "It cannot run inside a transaction, so give it a migration of its own with the transaction switched off.";
+const ADVICE: &str = "It cannot run inside a transaction, so give it a migration of its own with \
+    the transaction switched off.";
+/// A folder with fewer may not be where the schema is kept.
+const MIN_INDEXES_ON_RECORD: usize = 10;
 
 /// What is known of the tables that indexes are on.
 pub struct Tables<'a> {
@@ -43,16 +46,27 @@ impl<'a> Tables<'a> {
         Self { idle, changed_indexes, folder }
     }
 
-    /// PostgreSQL cannot index a partitioned table concurrently.
+    /// A partitioned table cannot be indexed concurrently, and nobody writes to a materialised view.
     fn can_avoid_blocking(&self, name: &str) -> bool {
-        let is_partitioned = |step: &Step| match step {
-            Step::CreateTable { table, is_partitioned, .. } if table == name => {
-                Some(*is_partitioned)
-            }
+        let is_plain = |step: &Step| match step {
+            Step::CreateTable { table, is_plain, .. } if table == name => Some(*is_plain),
             _ => None,
         };
         !self.idle.contains(name)
-            && self.folder.history().iter().rev().find_map(is_partitioned) != Some(true)
+            && self.folder.history().iter().rev().find_map(is_plain) != Some(false)
+    }
+
+    /// Whether the earlier migrations leave this index in place. `None` when they are too few to say.
+    fn has_index(&self, name: &str) -> Option<bool> {
+        let history = self.folder.history();
+        let last = history.iter().rev().find_map(|step| match step {
+            Step::CreateIndex { index: Some(index), .. } if index == name => Some(true),
+            Step::DropIndex { index, .. } if index == name => Some(false),
+            _ => None,
+        });
+        let indexes =
+            history.iter().filter(|step| matches!(step, Step::CreateIndex { .. })).count();
+        last.or((indexes >= MIN_INDEXES_ON_RECORD).then_some(false))
     }
 
     fn table_of(&self, name: &str) -> Option<&str> {
@@ -77,26 +91,56 @@ pub fn faults(statements: &[Statement], tables: &Tables<'_>, settings: &Settings
         };
         if settings.large_tables.iter().any(is_named) { Severity::High } else { Severity::Medium }
     };
-    let fault = |statement: &Statement, step: &Step| {
-        match step {
-        Step::CreateIndex { table, lock: Lock::Blocking, .. } if tables.can_avoid_blocking(table) => {
+    // Dropping a column takes the same lock as dropping an index, and cannot do without it.
+    let loses_a_column = |name: &str| {
+        let mut steps = statements.iter().flat_map(|statement| &statement.steps);
+        steps.any(|step| matches!(step, Step::DropColumn { table, .. } if table == name))
+    };
+    let is_dropped_here = |name: &str| {
+        let mut steps = statements.iter().flat_map(|statement| &statement.steps);
+        steps.any(|step| matches!(step, Step::DropIndex { index, .. } if index == name))
+    };
+    let fault = |statement: &Statement, step: &Step| match step {
+        // These two do nothing.
+        Step::CreateIndex {
+            index: Some(index),
+            lock: Lock::Blocking,
+            guard: Guard::Present,
+            ..
+        } if !is_dropped_here(index) && tables.has_index(index) == Some(true) => None,
+        Step::DropIndex { index, lock: Lock::Blocking, guard: Guard::Present }
+            if tables.has_index(index) == Some(false) =>
+        {
+            None
+        }
+
+        Step::CreateIndex { table, lock: Lock::Blocking, .. }
+            if tables.can_avoid_blocking(table) =>
+        {
             Some(Fault::new(RULE, severity(Some(table)), statement.range.clone(), table).saying(
                 format!("Building this index blocks writes to `{table}`"),
-                format!("Every insert, update and delete on `{table}` waits until the index is built. Build it with `CONCURRENTLY`. {ADVICE}"),
+                format!(
+                    "Every insert, update and delete on `{table}` waits until the index is built. \
+                     Build it with `CONCURRENTLY`. {ADVICE}"
+                ),
             ))
         }
         Step::DropIndex { index, lock: Lock::Blocking, .. } => {
             let table = tables.table_of(index);
             let name = table.map_or("its table".into(), |table| format!("`{table}`"));
-            table.is_none_or(|table| tables.can_avoid_blocking(table)).then(|| {
-                Fault::new(RULE, severity(table), statement.range.clone(), index).saying(
+            table
+                .is_none_or(|table| tables.can_avoid_blocking(table) && !loses_a_column(table))
+                .then(|| {
+                    Fault::new(RULE, severity(table), statement.range.clone(), index).saying(
                     format!("Dropping this index locks {name}"),
-                    format!("The drop waits for every running query on {name}, and all later reads and writes queue behind it. Drop it with `CONCURRENTLY`. {ADVICE}"),
+                    format!(
+                        "The drop waits for every running query on {name}, and all later reads and \
+                         writes queue behind it. Drop it with `CONCURRENTLY`. {ADVICE}"
+                    ),
                 )
-            })
+                })
         }
         _ => None,
-    }
     };
     statements
         .iter()
@@ -112,7 +156,9 @@ mod tests {
     const INDEX: &str = "CREATE INDEX a ON orders (a);\n";
 
     fn shop() -> Change {
-        let start = "CREATE TABLE orders (a int);\nCREATE INDEX old ON orders (a);\nCREATE TABLE events (a int) PARTITION BY RANGE (a);\n";
+        let start = "CREATE TABLE orders (a int);\nCREATE INDEX old ON orders (a);\n\
+            CREATE TABLE events (a int) PARTITION BY RANGE (a);\n\
+            CREATE MATERIALIZED VIEW totals AS TABLE orders;";
         Change::default().beside("db/migrations/1.sql", start)
     }
 
@@ -149,6 +195,9 @@ mod tests {
             "CREATE TABLE draft (a int);\nALTER TABLE draft RENAME TO carts;\nCREATE INDEX a ON carts (a);",
             "DO $x$ BEGIN CREATE TABLE IF NOT EXISTS app.carts (a int); END $x$;\nCREATE INDEX a ON app.carts (a);",
             "DROP INDEX old;\nDROP TABLE orders;",
+            "DROP INDEX old;\nALTER TABLE orders DROP COLUMN a;",
+            "CREATE INDEX IF NOT EXISTS old ON orders (a);",
+            "CREATE INDEX a ON totals (a);",
             "CREATE INDEX a ON events (a);\nCREATE INDEX b ON ONLY orders (a);",
             "-- CREATE INDEX a ON orders (a);\nSELECT 'CREATE INDEX a ON orders (a)';",
             "-- +goose Up\nSELECT 1;\n-- +goose Down\nDROP INDEX old;",
@@ -160,6 +209,20 @@ mod tests {
             .writes("db/migrations/9.sql", "CREATE TABLE carts (a int);")
             .writes("db/migrations/10.sql", "CREATE INDEX a ON carts (a);");
         assert_eq!(in_two_files.lines(RULE), [0; 0]);
+    }
+
+    #[test]
+    fn dropping_an_index_that_a_long_history_never_made_does_nothing() {
+        let history: String =
+            (0..10).map(|n| format!("CREATE INDEX i{n} ON orders (a);")).collect();
+        let migration = "DROP INDEX IF EXISTS stray;\nDROP INDEX IF EXISTS i3;";
+        assert_eq!(
+            shop()
+                .beside("db/migrations/2.sql", &history)
+                .writes("db/migrations/3.sql", migration)
+                .lines(RULE),
+            [2]
+        );
     }
 
     #[test]

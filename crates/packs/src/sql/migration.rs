@@ -26,15 +26,49 @@ pub struct Statement {
 /// Names are unqualified, and folded as PostgreSQL folds them.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    CreateTable { table: String, is_partitioned: bool, guard: Guard },
-    CreateView { table: String },
-    DropTable { table: String, guard: Guard },
-    RenameTable { table: String, to: String },
-    AddColumn { table: String, column: String, guard: Guard },
-    DropColumn { table: String, column: String, guard: Guard },
-    RenameColumn { table: String, column: String, to: String },
-    CreateIndex { index: Option<String>, table: String, lock: Lock, guard: Guard },
-    DropIndex { index: String, lock: Lock, guard: Guard },
+    /// One that is not plain is partitioned, or a materialised view.
+    CreateTable {
+        table: String,
+        is_plain: bool,
+        guard: Guard,
+    },
+    CreateView {
+        table: String,
+    },
+    DropTable {
+        table: String,
+        guard: Guard,
+    },
+    RenameTable {
+        table: String,
+        to: String,
+    },
+    AddColumn {
+        table: String,
+        column: String,
+        guard: Guard,
+    },
+    DropColumn {
+        table: String,
+        column: String,
+        guard: Guard,
+    },
+    RenameColumn {
+        table: String,
+        column: String,
+        to: String,
+    },
+    CreateIndex {
+        index: Option<String>,
+        table: String,
+        lock: Lock,
+        guard: Guard,
+    },
+    DropIndex {
+        index: String,
+        lock: Lock,
+        guard: Guard,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -100,7 +134,7 @@ fn steps(statement: &Stmt) -> Option<Vec<Step>> {
     let step = match statement {
         Stmt::CreateTable(create) => Step::CreateTable {
             table: name(&create.table_name()?),
-            is_partitioned: create.partition_by().is_some(),
+            is_plain: create.partition_by().is_none(),
             // A temporary table is gone before the migration could run again.
             guard: match create.persistence() {
                 Some(_) => Guard::Inapplicable,
@@ -108,7 +142,11 @@ fn steps(statement: &Stmt) -> Option<Vec<Step>> {
             },
         },
         Stmt::CreateTableAs(create) => new_table(name(&create.table_name()?)),
-        Stmt::CreateMaterializedView(create) => new_table(name(&create.view()?)),
+        Stmt::CreateMaterializedView(create) => Step::CreateTable {
+            table: name(&create.view()?),
+            is_plain: false,
+            guard: Guard::Inapplicable,
+        },
         Stmt::CreateView(create) => Step::CreateView { table: name(&create.view()?) },
         Stmt::CreateIndex(create) => {
             let table = create.table_relation_name()?;
@@ -202,7 +240,7 @@ fn tables_created_in(block: &ast::Do) -> Vec<Step> {
 }
 
 fn new_table(table: String) -> Step {
-    Step::CreateTable { table, is_partitioned: false, guard: Guard::Inapplicable }
+    Step::CreateTable { table, is_plain: true, guard: Guard::Inapplicable }
 }
 
 fn lock(concurrently: Option<SyntaxToken>, is_unavoidable: bool) -> Lock {

@@ -17,7 +17,7 @@ pub use query::queries_in;
 use crate::introduced::{self, Sides};
 use crate::{Checked, Context, Source};
 use folder::Folder;
-use migration::Statement;
+use migration::{Statement, Step};
 
 /// A changed migration, with the statements on its way up.
 struct Changed<'a> {
@@ -64,4 +64,17 @@ pub fn check(sources: &[&Source], context: Context<'_>, checked: &mut Checked) -
         introduced::report(sides, checked);
     }
     Ok(())
+}
+
+/// The tables that a migration creates.
+pub fn tables_created_in(source: &Source) -> Vec<String> {
+    let steps = migration::parse(&source.head)
+        .unwrap_or_default()
+        .into_iter()
+        .flat_map(|statement| statement.steps);
+    steps
+        .filter_map(
+            |step| if let Step::CreateTable { table, .. } = step { Some(table) } else { None },
+        )
+        .collect()
 }

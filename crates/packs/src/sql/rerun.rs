@@ -124,10 +124,24 @@ pub fn faults(statements: &[Statement], text: &str, habits: &Habits<'_>) -> Vec<
             let state = if first.is_drop() { "is already gone" } else { "already exists" };
             let mut fault = Fault::new(RULE, Severity::Low, statement.range.clone(), &first.name).saying(
                 "This statement fails if the migration is run again",
-                format!("A second run, such as a retry after a partial failure, stops here because `{}` {state}. {why} `{}`.", first.name, first.clause()),
+                format!(
+                    "On a second run, such as a retry after a partial failure, it fails because `{}` \
+                     {state}. {why} `{}`.",
+                    first.name,
+                    first.clause()
+                ),
             );
             fault.claim.fix = Some(with_guards(statement, text, &bare));
             faults.push(fault);
+        }
+        // A second run ends at a statement that the folder does not guard, whatever comes after.
+        let ends_a_rerun = |step: &Guardable| {
+            matches!(step.guard, Guard::Absent(_))
+                && !settled.contains(&step.name)
+                && !habits.expect_a_guard(step.kind)
+        };
+        if steps.iter().any(ends_a_rerun) {
+            break;
         }
         settled.extend(steps.into_iter().map(|step| step.name));
     }
@@ -200,7 +214,10 @@ mod tests {
     #[test]
     fn each_kind_of_statement_has_its_own_habit() {
         let earlier = format!("{CAREFUL}ALTER TABLE a ADD p int, ADD q int, DROP r, DROP s;");
-        assert_eq!(after(&earlier, NEW).lines(RULE), [1]);
+        assert_eq!(
+            after(&earlier, &format!("{NEW}CREATE TABLE never_reached (x int);")).lines(RULE),
+            [1]
+        );
     }
 
     #[test]

@@ -13,8 +13,7 @@ use crate::script::{Script, data};
 use crate::syntax::{self, OTHER_ENDINGS, SCRIPT_ENDINGS};
 
 const MAX_FILES: usize = 300;
-const NOT_LIVE_CODE: &[&str] =
-    &["node_modules/", "vendor/", "generated", "migration", "migrate/", "examples/"];
+const NOT_LIVE_CODE: &[&str] = &["node_modules/", "vendor/", "generated", "migrat", "examples/"];
 
 /// The end of a sentence that cites one use.
 pub fn find(table: &str, column: Option<&str>, context: Context<'_>) -> Result<Option<String>> {
