@@ -7,7 +7,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use reticent_domain::finding::Severity;
 use reticent_domain::settings::{HttpUrl, ModelName, Thinking};
 
-const EXIT_STATUS: &str = "Exit status: 0 reviewed, 1 a finding reached --fail-on, 2 wrong call or settings, 3 incomplete.";
+const EXIT_STATUS: &str = "Exit status: 0 reviewed, 1 a finding reached --fail-on, \
+    2 wrong call or settings, 3 incomplete.";
 
 /// A pull-request reviewer that looks widely and speaks narrowly.
 #[derive(Parser)]

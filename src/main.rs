@@ -7,6 +7,8 @@ mod operator;
 mod output;
 
 use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser};
 use reticent_domain::text::one_line;
@@ -25,21 +27,22 @@ enum Exit {
     Interrupted = 130,
 }
 
-#[tokio::main]
-async fn main() {
+fn main() -> std::io::Result<ExitCode> {
     let cli = Cli::parse();
     // Some dependencies ask rustls for its default. This only fails when it has one already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     start_logging(&cli.command);
-    let exit = run(cli).await.unwrap_or_else(|error| {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let exit = runtime.block_on(run(cli)).unwrap_or_else(|error| {
         anstream::eprintln!("error: {}", one_line(&format!("{error:#}")));
         match error.downcast_ref::<reticent_github::Error>() {
             Some(error) if error.status().is_none() => Exit::Incomplete,
             _ => Exit::WrongCall,
         }
     });
-    // Returning would wait for a thread that is still reading standard input.
-    std::process::exit(exit as i32)
+    // This drops the tasks, and their temporary files, but does not wait for a read of standard input.
+    runtime.shutdown_timeout(Duration::from_millis(200));
+    Ok(ExitCode::from(exit as u8))
 }
 
 async fn run(Cli { command, config }: Cli) -> anyhow::Result<Exit> {

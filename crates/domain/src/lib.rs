@@ -15,6 +15,7 @@ pub mod identity;
 pub mod ids;
 pub mod job;
 pub mod memory;
+pub mod outputs;
 pub mod publish;
 pub mod redact;
 pub mod report;

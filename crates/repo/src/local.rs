@@ -125,7 +125,11 @@ impl LocalRepo {
                 uncommitted.is_some(),
                 "there is no `main`, `master` or `origin/HEAD` to compare with; name the base with --base"
             );
-            notes.push("No default branch was found, so only the uncommitted work was reviewed. `--base` names one.".into());
+            notes.push(
+                "No default branch was found, so only the uncommitted work was reviewed. \
+                 `--base` names one."
+                    .into(),
+            );
         }
         Ok(Comparison {
             trusted,

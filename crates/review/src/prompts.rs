@@ -114,7 +114,8 @@ impl Prompts {
                 )
             }
             _ => Err(format!(
-                "no prompt has this name; the nearest is `{}.md`, and a new lens or pack belongs in `lenses/` or `packs/`",
+                "no prompt has this name; the nearest is `{}.md`, and a new lens or pack \
+                 belongs in `lenses/` or `packs/`",
                 nearest(name, self.0.keys().map(String::as_str)).unwrap_or_default()
             )),
         }

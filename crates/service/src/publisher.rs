@@ -10,9 +10,10 @@ use reticent_domain::event::PullTarget;
 use reticent_domain::ids::{PullRef, Sha};
 use reticent_domain::job::{Answer, Output, Role, Skip, Task};
 use reticent_domain::memory::{Memory, News};
+use reticent_domain::outputs::Outputs;
 use reticent_domain::publish::check::Check;
 use reticent_domain::publish::{self, reply};
-use reticent_domain::report::{Outputs, Report};
+use reticent_domain::report::Report;
 use reticent_domain::settings::{Layout, Settings};
 use reticent_github::{Error, GitHub};
 use reticent_store::{Claim, Run, RunState, Store};
@@ -111,7 +112,11 @@ impl Publisher {
                 .put_check(run, &Check::result(&report, settings, &uncommented, run.short_uid()))
                 .await?
             {
-                report.notes.push("This token cannot write checks, so findings without a comment are only shown here.".into());
+                report.notes.push(
+                    "This token cannot write checks, so findings without a comment are \
+                     only shown here."
+                        .into(),
+                );
             }
             tracing::info!(findings = report.findings.len(), status = ?report.status, "a review is published");
         }

@@ -89,10 +89,13 @@ impl Store {
 
     /// The claims of processes that have gone silent.
     pub async fn expired_claims(&self) -> Result<Vec<Claim>> {
-        let rows = query_as("SELECT id, run_id, task, claims, failures FROM jobs WHERE state = 'running' AND lease_until < $1")
-            .bind(now())
-            .fetch_all(&self.pool)
-            .await?;
+        let rows = query_as(
+            "SELECT id, run_id, task, claims, failures FROM jobs
+             WHERE state = 'running' AND lease_until < $1",
+        )
+        .bind(now())
+        .fetch_all(&self.pool)
+        .await?;
         rows.into_iter().map(read_claim).collect()
     }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use reticent_domain::event::Event;
 use reticent_domain::ids::{JobId, RunId};
 use reticent_domain::job::{Progress, Role, Task};
-use reticent_domain::report::Outputs;
+use reticent_domain::outputs::Outputs;
 use sqlx::{AnyConnection, query, query_as};
 
 use crate::runs::Run;

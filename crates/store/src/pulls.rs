@@ -193,8 +193,10 @@ impl Store {
         let mut tx = self.pool.begin().await?;
         let row = lock(&mut tx, pull).await?;
         let saved = query(
-            "UPDATE pulls SET memory_version = memory_version + CASE WHEN memory = $1 THEN 0 ELSE 1 END, memory = $1, synced_at = $2
-             WHERE id = $3 AND EXISTS (SELECT 1 FROM jobs WHERE id = $4 AND claims = $5 AND state = 'running')",
+            "UPDATE pulls SET memory_version = memory_version + CASE WHEN memory = $1 THEN 0 ELSE 1 END,
+                              memory = $1, synced_at = $2
+             WHERE id = $3 AND EXISTS (SELECT 1 FROM jobs
+             WHERE id = $4 AND claims = $5 AND state = 'running')",
         )
         .bind(to_json(memory))
         .bind((is_open && memory.has_comments()).then(now))
@@ -209,11 +211,14 @@ impl Store {
 
     /// Creates a job for open pull requests whose reactions have not been read for `interval`.
     pub async fn sync_overdue(&self, interval: Duration) -> Result<()> {
-        let overdue: Vec<(i64, i64, String)> = query_as("SELECT id, synced_at, reference FROM pulls WHERE synced_at < $1 ORDER BY synced_at LIMIT $2")
-            .bind(now() - millis(interval))
-            .bind(MAX_SYNCS_AT_ONCE)
-            .fetch_all(&self.pool)
-            .await?;
+        let overdue: Vec<(i64, i64, String)> = query_as(
+            "SELECT id, synced_at, reference FROM pulls
+             WHERE synced_at < $1 ORDER BY synced_at LIMIT $2",
+        )
+        .bind(now() - millis(interval))
+        .bind(MAX_SYNCS_AT_ONCE)
+        .fetch_all(&self.pool)
+        .await?;
         for (id, synced_at, pull) in overdue {
             let mut tx = self.pool.begin().await?;
             let taken = query("UPDATE pulls SET synced_at = $1 WHERE id = $2 AND synced_at = $3")
@@ -246,10 +251,13 @@ impl Store {
 
     /// A pull request's runs, oldest first.
     pub async fn runs_of(&self, repo: &RepoName, number: i64) -> Result<Vec<RunId>> {
-        let rows: Vec<(i64, String)> = query_as("SELECT runs.id, pulls.reference FROM runs JOIN pulls ON pulls.id = runs.pull_id WHERE pulls.number = $1 ORDER BY runs.id")
-            .bind(number)
-            .fetch_all(&self.pool)
-            .await?;
+        let rows: Vec<(i64, String)> = query_as(
+            "SELECT runs.id, pulls.reference FROM runs
+             JOIN pulls ON pulls.id = runs.pull_id WHERE pulls.number = $1 ORDER BY runs.id",
+        )
+        .bind(number)
+        .fetch_all(&self.pool)
+        .await?;
         let is_ours = |reference: &str| {
             from_json::<PullRef>(reference)
                 .is_ok_and(|pull| pull.repo.name.as_str().eq_ignore_ascii_case(repo.as_str()))

@@ -9,7 +9,7 @@ use reticent_domain::ids::RunId;
 use reticent_domain::job::Task;
 use reticent_domain::report::{Report, Status};
 use serde::de::DeserializeOwned;
-use sqlx::{AnyConnection, query, query_as, query_scalar};
+use sqlx::{AnyConnection, FromRow, Row, query, query_as, query_scalar};
 
 use crate::{Store, from_json, from_optional_json, jobs, now, to_json};
 
@@ -184,11 +184,14 @@ pub(crate) async fn end(
 pub(crate) async fn supersede(db: &mut AnyConnection, run: &Run) -> Result<()> {
     end(db, run.id, "superseded", None).await?;
     halt(db, run.id, Halt::Superseded).await?;
-    query("UPDATE jobs SET state = 'cancelled', ended_at = $1 WHERE run_id = $2 AND role = 'worker' AND state IN ('ready', 'running')")
-        .bind(now())
-        .bind(run.id.0)
-        .execute(&mut *db)
-        .await?;
+    query(
+        "UPDATE jobs SET state = 'cancelled', ended_at = $1
+           WHERE run_id = $2 AND role = 'worker' AND state IN ('ready', 'running')",
+    )
+    .bind(now())
+    .bind(run.id.0)
+    .execute(&mut *db)
+    .await?;
     jobs::insert(db, Some(run), &Task::Publish).await
 }
 
@@ -203,7 +206,7 @@ async fn halt(db: &mut AnyConnection, run: RunId, halt: Halt) -> Result<()> {
 
 /// Adds to a run's record, trips its breaker if need be, and holds its row lock from then on.
 pub(crate) async fn tally(db: &mut AnyConnection, id: RunId, add: Tally) -> Result<Run> {
-    let (uid, state, target, halted, asked, answered, failed, unusable, tokens, max_tokens): (_, _, _, _, _, i64, i64, i64, i64, Option<i64>) = query_as(
+    let row = query(
         "UPDATE runs SET answered_passes = answered_passes + $1, failed_passes = failed_passes + $2,
                          unusable_replies = unusable_replies + $3, tokens = tokens + $4
          WHERE id = $5
@@ -217,13 +220,15 @@ pub(crate) async fn tally(db: &mut AnyConnection, id: RunId, add: Tally) -> Resu
     .bind(id.0)
     .fetch_one(&mut *db)
     .await?;
-    let mut run = read_run(id, (uid, state, target, halted, asked))?;
+    let mut run = read_run(id, RunRow::from_row(&row)?)?;
+    let count = |name: &str| row.try_get::<i64, _>(name).map(|count| count as u64);
     let health = Health {
-        answered_passes: answered as u64,
-        failed_passes: failed as u64,
-        unusable_replies: unusable as u64,
-        tokens: tokens as u64,
+        answered_passes: count("answered_passes")?,
+        failed_passes: count("failed_passes")?,
+        unusable_replies: count("unusable_replies")?,
+        tokens: count("tokens")?,
     };
+    let max_tokens: Option<i64> = row.try_get("max_tokens")?;
     if let (None, Some(reason)) =
         (run.halt, breaker::halt(health, max_tokens.map_or(u64::MAX, |max| max as u64)))
     {

@@ -9,8 +9,9 @@ use crate::diff::Side;
 use crate::finding::{self, Fate, Finding, Severity};
 use crate::identity::mint_id;
 use crate::ids::Sha;
+use crate::outputs::Outputs;
 use crate::publish::comment;
-use crate::report::{Outputs, Report};
+use crate::report::Report;
 use crate::settings::{Delivery, Layout, Settings};
 use crate::text::count;
 

@@ -9,9 +9,11 @@ impl Memory {
     /// Observing the same conversation again changes nothing.
     pub fn observe(&mut self, conversation: &Conversation) {
         self.adopt(conversation);
-        let was_posted = |id: &str| {
-            conversation.reviews.iter().any(|review| matches!(&review.marker, Some(Marker::Review { findings, .. }) if findings.iter().any(|known| known.finding.id == id)))
-        };
+        let in_reviews = conversation.reviews.iter().flat_map(|review| match &review.marker {
+            Some(Marker::Review { findings, .. }) => findings.as_slice(),
+            _ => &[],
+        });
+        let was_posted = |id: &str| in_reviews.clone().any(|known| known.finding.id == id);
         for known in &mut self.findings {
             let was_silenced = known.silence.is_some();
             let id = known.finding.id.clone();

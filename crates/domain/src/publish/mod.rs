@@ -251,7 +251,7 @@ mod tests {
     use crate::fixtures::finding;
     use crate::job::{Outline, Output, Sifted, Task};
     use crate::memory::News;
-    use crate::report::Outputs;
+    use crate::outputs::Outputs;
     use crate::settings::Settings;
     use crate::usage::Usage;
 

@@ -13,7 +13,12 @@ pub fn request(request: &Request<'_>) -> Value {
     let cache = json!({"type": "ephemeral"});
     let block = |text: &str| json!({"type": "text", "text": text});
     let cached = |text: &str| json!({"type": "text", "text": text, "cache_control": cache});
-    let result = |result: &ToolResult| json!({"type": "tool_result", "tool_use_id": result.id, "content": result.text, "is_error": result.is_error});
+    let result = |result: &ToolResult| {
+        json!({
+            "type": "tool_result", "tool_use_id": result.id,
+            "content": result.text, "is_error": result.is_error,
+        })
+    };
 
     let mut messages =
         vec![json!({"role": "user", "content": [cached(prompt.shared), block(prompt.tail)]})];

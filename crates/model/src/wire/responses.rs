@@ -30,9 +30,16 @@ pub fn request(request: &Request<'_>, model: &str, with_breakpoint: bool) -> Val
             }
         }
     }
-    let tools: Vec<_> = prompt.tools.iter().map(|tool| {
-        json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false})
-    }).collect();
+    let tools: Vec<_> = prompt
+        .tools
+        .iter()
+        .map(|tool| {
+            json!({
+                "type": "function", "name": tool.name, "description": tool.description,
+                "parameters": tool.schema, "strict": false,
+            })
+        })
+        .collect();
     let mut body = json!({
         "model": model,
         "max_output_tokens": request.max_output_tokens,

@@ -1,0 +1,301 @@
+//! Gathers the outputs of a run's jobs into its report.
+
+use std::collections::BTreeMap;
+
+use crate::breaker::Halt;
+use crate::finding::{self, Fate, Finding};
+use crate::job::{Focus, Merged, Outline, Output, Sifted, Task};
+use crate::memory::{Coverage, Recheck, Sighting};
+use crate::report::{Report, Status, verdict};
+use crate::settings::Scope;
+use crate::text::count;
+use crate::usage::Usage;
+
+/// The outputs of a run's ended jobs.
+#[derive(Debug, Default)]
+pub struct Outputs(BTreeMap<String, Output>);
+
+impl FromIterator<(Task, Output)> for Outputs {
+    fn from_iter<T: IntoIterator<Item = (Task, Output)>>(jobs: T) -> Self {
+        Self(jobs.into_iter().map(|(task, output)| (task.to_string(), output)).collect())
+    }
+}
+
+impl Outputs {
+    pub fn get(&self, task: &Task) -> Option<&Output> {
+        self.0.get(&task.to_string())
+    }
+
+    pub fn outline(&self) -> Option<&Outline> {
+        match self.get(&Task::Plan) {
+            Some(Output::Planned(outline)) => Some(outline),
+            _ => None,
+        }
+    }
+
+    pub fn rechecks(&self) -> &[Recheck] {
+        match self.get(&Task::Recheck) {
+            Some(Output::Rechecked(rechecks)) => rechecks,
+            _ => &[],
+        }
+    }
+
+    /// What has been reviewed once this run is counted. A lens whose findings were withheld has
+    /// covered nothing, so that the next run picks its lines up again.
+    pub fn coverage(&self) -> Coverage {
+        let Some(outline) = self.outline() else { return Coverage::default() };
+        let kept = |task: Task| match self.get(&task) {
+            Some(Output::Sifted(sifted)) => Some(sifted.kept.len()),
+            _ => None,
+        };
+        let is_merged = matches!(self.get(&Task::Merge), Some(Output::Merged(_)));
+        let mut reviewed = Vec::new();
+        for (chunk, (lenses, lines)) in
+            outline.chunks.iter().zip(&outline.recall.chunk_lines).enumerate()
+        {
+            for lens in lenses {
+                let focus = Focus { chunk, lens: lens.clone() };
+                let confirmed = kept(Task::Lens(focus.clone())).and_then(|raised| {
+                    if raised == 0 { Some(0) } else { kept(Task::Refute(focus)) }
+                });
+                reviewed.extend(
+                    confirmed
+                        .filter(|&confirmed| confirmed == 0 || is_merged)
+                        .map(|_| (lens.as_str(), lines)),
+                );
+            }
+        }
+        outline.recall.coverage.with(&reviewed)
+    }
+
+    /// Everything that a parser found or a refuter confirmed, most severe first.
+    pub fn verified(&self) -> Vec<Finding> {
+        self.sift(None).0.kept
+    }
+
+    pub fn report(&self, halt: Option<Halt>, usage: Usage) -> Report {
+        let unplanned = Outline::default();
+        let outline = self.outline().unwrap_or(&unplanned);
+        let (mut sifted, mut gaps) = self.sift(halt);
+        let mut merged = None;
+        match self.get(&Task::Merge) {
+            Some(Output::Merged(merge)) => {
+                drop_duplicates(&mut sifted, merge);
+                merged = Some(merge);
+            }
+            other if !outline.chunks.is_empty() && !sifted.kept.is_empty() => {
+                withhold_overlaps(&mut sifted, outline);
+                gaps.add("the merge pass", other, halt);
+            }
+            _ => {}
+        }
+        if !outline.recall.rechecks.is_empty()
+            && !matches!(self.get(&Task::Recheck), Some(Output::Rechecked(_)))
+        {
+            gaps.add("the recheck of earlier findings", self.get(&Task::Recheck), halt);
+        }
+        let mut reasons = gaps.into_reasons();
+        if self.outline().is_none() {
+            reasons.push(format!("Nothing was reviewed: {}", why(self.get(&Task::Plan), halt)));
+        }
+        let left_out = outline.skipped.iter().filter(|file| file.kind.leaves_a_gap()).count();
+        if left_out > 0 {
+            reasons.push(format!("{} could not be reviewed", count(left_out, "file")));
+        }
+
+        let status = if reasons.is_empty() { Status::Complete } else { Status::Incomplete };
+        let looked_at_all = status == Status::Complete
+            && outline.files > 0
+            && (!outline.lenses.is_empty() || outline.settings.scope == Scope::Packs);
+        Report {
+            status,
+            verdict: verdict(looked_at_all, &sifted.kept, merged),
+            summary: merged.map(|merged| merged.summary.clone()).filter(|text| !text.is_empty()),
+            reasons,
+            notes: outline.notes.clone(),
+            findings: sifted.kept,
+            dropped: sifted.dropped,
+            skipped: outline.skipped.clone(),
+            files_reviewed: outline.files,
+            lenses: outline.lenses.clone(),
+            base: outline.base.clone(),
+            head: outline.head.clone(),
+            settings_hash: outline.settings_hash.clone(),
+            usage,
+        }
+    }
+
+    fn sift(&self, halt: Option<Halt>) -> (Sifted, Gaps) {
+        let (mut all, mut gaps) = (Sifted::default(), Gaps::default());
+        let Some(outline) = self.outline() else { return (all, gaps) };
+        let mut found = outline.parsed.kept.clone();
+        all.dropped.clone_from(&outline.parsed.dropped);
+        let chunks = outline.chunks.iter().enumerate();
+        for (chunk, lens) in
+            chunks.flat_map(|(chunk, lenses)| lenses.iter().map(move |lens| (chunk, lens)))
+        {
+            let focus = Focus { chunk, lens: lens.clone() };
+            let raised = match self.get(&Task::Lens(focus.clone())) {
+                Some(Output::Sifted(raised)) => raised,
+                other => {
+                    gaps.add(lens, other, halt);
+                    continue;
+                }
+            };
+            all.dropped.extend_from_slice(&raised.dropped);
+            match self.get(&Task::Refute(focus)) {
+                Some(Output::Sifted(checked)) => {
+                    found.extend_from_slice(&checked.kept);
+                    all.dropped.extend_from_slice(&checked.dropped);
+                }
+                _ if raised.kept.is_empty() => {}
+                other => {
+                    all.dropped
+                        .extend(raised.kept.iter().map(|f| f.clone().dropped(Fate::Unverified)));
+                    gaps.add(&format!("the refuter of {lens}"), other, halt);
+                }
+            }
+        }
+        finding::sort(&mut found);
+        for finding in found {
+            if all.kept.iter().any(|kept| kept.id == finding.id) {
+                let of = finding.id.clone();
+                all.dropped.push(finding.dropped(Fate::Duplicate { of }));
+            } else {
+                all.kept.push(finding);
+            }
+        }
+        (all, gaps)
+    }
+}
+
+/// The passes that did not finish, grouped by cause.
+#[derive(Default)]
+struct Gaps(Vec<(String, Vec<String>)>);
+
+impl Gaps {
+    fn add(&mut self, pass: &str, output: Option<&Output>, halt: Option<Halt>) {
+        let why = why(output, halt);
+        match self.0.iter_mut().find(|(cause, _)| *cause == why) {
+            Some((_, passes)) if passes.iter().any(|known| known == pass) => {}
+            Some((_, passes)) => passes.push(pass.to_owned()),
+            None => self.0.push((why, vec![pass.to_owned()])),
+        }
+    }
+
+    fn into_reasons(self) -> Vec<String> {
+        let reason = |(why, passes): (String, Vec<String>)| {
+            format!("Not finished ({}): {why}", passes.join(", "))
+        };
+        self.0.into_iter().map(reason).collect()
+    }
+}
+
+fn why(output: Option<&Output>, halt: Option<Halt>) -> String {
+    match (output, halt) {
+        (Some(Output::Failed(why) | Output::Misconfigured(why)), _) => why.clone(),
+        (_, Some(halt)) => halt.to_string(),
+        _ => "it did not run".into(),
+    }
+}
+
+/// A finding only yields to one that is still there, so a cycle cannot remove them all. The one
+/// that stays takes the higher severity, so a merge cannot quieten a finding.
+fn drop_duplicates(sifted: &mut Sifted, merged: &Merged) {
+    for pair in merged.duplicates.iter().filter(|pair| pair.is_repeat || pair.keep != pair.drop) {
+        let position = |id: &str| sifted.kept.iter().position(|finding| finding.id == id);
+        if let (true, Some(drop)) = (pair.is_repeat, position(&pair.drop)) {
+            sifted
+                .dropped
+                .push(sifted.kept.remove(drop).dropped(Fate::Repeat { of: pair.keep.clone() }));
+        } else if let (Some(keep), Some(drop)) = (position(&pair.keep), position(&pair.drop)) {
+            sifted.kept[keep].severity = sifted.kept[keep].severity.max(sifted.kept[drop].severity);
+            let fate = Fate::Duplicate { of: pair.keep.clone() };
+            sifted.dropped.push(sifted.kept.remove(drop).dropped(fate));
+        }
+    }
+    finding::sort(&mut sifted.kept);
+}
+
+/// Without the merge pass, a finding may repeat any that it overlaps, and any earlier one whose
+/// code has been rewritten.
+fn withhold_overlaps(sifted: &mut Sifted, outline: &Outline) {
+    for finding in std::mem::take(&mut sifted.kept) {
+        let may_repeat = |sighting: &Sighting| match sighting.finding() {
+            Some(earlier) => earlier.overlaps(&finding),
+            None => *sighting == Sighting::Lost && finding.confirmation.is_some(),
+        };
+        let earlier = outline
+            .recall
+            .sightings
+            .iter()
+            .find(|(_, sighting)| may_repeat(sighting))
+            .map(|(id, _)| id);
+        match earlier
+            .or(sifted.kept.iter().find(|kept| kept.overlaps(&finding)).map(|kept| &kept.id))
+            .cloned()
+        {
+            Some(with) => sifted.dropped.push(finding.dropped(Fate::Uncompared { with })),
+            None => sifted.kept.push(finding),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::finding::Severity;
+    use crate::fixtures::finding;
+    use crate::job::Duplicate;
+    use crate::report::Verdict;
+
+    /// Two lenses that each raised one finding on the same line.
+    fn report(refute_b: Option<Output>, merge: Output) -> Report {
+        let outline = Outline { chunks: vec![vec!["a".into(), "b".into()]], ..Outline::default() };
+        let focus = |lens: &str| Focus { chunk: 0, lens: lens.into() };
+        let found = |id: &str, severity| {
+            let kept = vec![Finding { id: id.into(), ..finding("a.rs", 1, severity) }];
+            Output::Sifted(Sifted { kept, dropped: Vec::new() })
+        };
+        let outputs = Outputs::from_iter([
+            (Task::Plan, Output::Planned(outline.into())),
+            (Task::Lens(focus("a")), found("x", Severity::Low)),
+            (Task::Refute(focus("a")), found("x", Severity::Low)),
+            (Task::Lens(focus("b")), found("y", Severity::High)),
+            (Task::Refute(focus("b")), refute_b.unwrap_or(found("y", Severity::High))),
+            (Task::Merge, merge),
+        ]);
+        outputs.report(None, Usage::default())
+    }
+
+    fn merged(pairs: &[(&str, &str)]) -> Output {
+        let duplicates = pairs
+            .iter()
+            .map(|&(k, d)| Duplicate { keep: k.into(), drop: d.into(), is_repeat: false })
+            .collect();
+        Output::Merged(Merged { duplicates, verdict: Verdict::LooksGood, summary: String::new() })
+    }
+
+    #[test]
+    fn a_merge_can_neither_remove_a_problem_nor_soften_it() {
+        let report = report(None, merged(&[("x", "y"), ("y", "x"), ("x", "x")]));
+        let kept: Vec<_> = report.findings.iter().map(|f| (f.id.as_str(), f.severity)).collect();
+        assert_eq!(kept, [("x", Severity::High)]);
+        assert_eq!((report.status, report.verdict), (Status::Complete, Verdict::NeedsAttention));
+    }
+
+    #[test]
+    fn what_a_failed_refuter_should_have_checked_is_withheld() {
+        let report = report(Some(Output::Failed("timed out".into())), merged(&[]));
+        assert_eq!(report.reasons, ["Not finished (the refuter of b): timed out"]);
+        assert_eq!(report.dropped[0].fate, Fate::Unverified);
+        assert_eq!((report.findings.len(), report.verdict), (1, Verdict::Undecided));
+    }
+
+    #[test]
+    fn without_the_merge_pass_only_the_worst_of_overlapping_findings_stays() {
+        let report = report(None, Output::Failed("timed out".into()));
+        assert_eq!(report.status, Status::Incomplete);
+        assert_eq!(report.dropped[0].fate, Fate::Uncompared { with: "y".into() });
+    }
+}
