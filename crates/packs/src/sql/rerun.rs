@@ -119,7 +119,7 @@ pub fn faults(statements: &[Statement], text: &str, habits: &Habits<'_>) -> Vec<
             let why = if habits.required.is_some() {
                 "The settings ask for"
             } else {
-                "The other migrations in this folder use"
+                "The latest statements like it in this folder use"
             };
             let state = if first.is_drop() { "is already gone" } else { "already exists" };
             let mut fault = Fault::new(RULE, Severity::Low, statement.range.clone(), &first.name).saying(
