@@ -33,6 +33,9 @@ pub fn parse(diff: &[u8]) -> Result<Vec<FileDiff>, DiffError> {
     if text.trim().is_empty() {
         return Ok(Vec::new());
     }
+    if !text.contains('\n') && text.contains('\r') {
+        return Err(DiffError::Damaged(1, "its lines end in CR alone; save it with LF or CRLF"));
+    }
     let from_git = text.lines().any(|line| line.starts_with("diff --git "));
     let options = if from_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
     if let Some((line, problem)) = super::intact::first_damage(&text) {
@@ -180,6 +183,7 @@ mod tests {
             error(PATCH.replace("@@ -", "@@\u{a0}-").as_bytes())
                 .starts_with("line 4: expected a hunk")
         );
+        assert!(error(PATCH.replace('\n', "\r").as_bytes()).contains("CR alone"));
         assert!(error(b"diff --cc a.txt\n").contains("merge"));
     }
 }
