@@ -66,14 +66,15 @@ impl Reconciler<'_> {
         }
 
         // A comment's text depends on whether its thread could be reopened.
+        let mut stays_resolved = false;
         for update in writes.update.iter().filter(|update| update.reopen) {
-            if refusal(self.github.set_resolved(&self.pull.repo, &update.thread, false).await)?
-                .is_some()
-            {
-                conversation.threads.iter_mut().for_each(|thread| thread.can_toggle = false);
-            }
+            let reopened = self.github.set_resolved(&self.pull.repo, &update.thread, false).await;
+            stays_resolved |= refusal(reopened)?.is_some();
         }
-        writes = publish::plan(memory, &conversation, &occasion);
+        if stays_resolved {
+            conversation.threads.iter_mut().for_each(|thread| thread.can_toggle = false);
+            writes = publish::plan(memory, &conversation, &occasion);
+        }
         let mut refused = None;
         for update in &writes.update {
             if let Some(error) = refusal(self.update(update).await)? {
