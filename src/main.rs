@@ -17,7 +17,7 @@ use reticent_telemetry::{Options, Telemetry};
 use crate::args::{Cli, Command};
 use crate::commands::eval::agent;
 use crate::commands::service::{self, Roles};
-use crate::commands::{doctor, migrate, pause, queue, setup, usage, why};
+use crate::commands::{doctor, migrate, pause, queue, repositories, setup, usage, why};
 use crate::process::Process;
 
 /// Allocation is a large part of a busy worker's profile. `docs/sizing.md` says what this saves.
@@ -102,6 +102,8 @@ async fn run(Cli { command, config }: Cli, telemetry: &Telemetry) -> anyhow::Res
         Command::Usage(args) => usage::run(args, &process()?).await?,
         Command::Pause(args) => pause::pause(args, &process()?).await?,
         Command::Resume(args) => pause::resume(args, &process()?).await?,
+        Command::Purge(args) => repositories::purge(args, &process()?).await?,
+        Command::Unlock(args) => repositories::unlock(args, &process()?).await?,
         Command::Audit { last } => pause::audit(last, &process()?).await?,
         Command::Migrate { from_sqlite } => {
             migrate::run(from_sqlite.as_deref(), &process()?).await?

@@ -17,7 +17,9 @@ pub use eval::{
 pub use ledger::{
     BacktestArgs, Chosen, ExportFormat, LedgerCommand, Order, PinTarget, ReportFormat, TextFormat,
 };
-pub use operations::{Breakdown, PauseArgs, QueueCommand, SetupArgs, TableFormat, UsageArgs};
+pub use operations::{
+    Breakdown, PauseArgs, QueueCommand, RepositoryArgs, SetupArgs, TableFormat, UsageArgs,
+};
 
 use crate::commands::service::Roles;
 
@@ -79,6 +81,10 @@ pub enum Command {
     Pause(PauseArgs),
     /// End a pause, and review the newest commits that it held back
     Resume(PauseArgs),
+    /// Delete now the history of repositories that the App no longer has, which is otherwise kept for 30 days
+    Purge(RepositoryArgs),
+    /// Free a renamed repository from the provider locks and exceptions that name it as it was
+    Unlock(RepositoryArgs),
     /// Show what operators have done
     Audit {
         /// How many entries to show

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 use jiff::civil::Date;
-use reticent_domain::settings::HttpUrl;
+use reticent_domain::settings::{HttpUrl, RepoPattern};
 use reticent_store::Actor;
 
 use crate::environment::variable;
@@ -69,6 +69,15 @@ pub struct PauseArgs {
     /// Only this model, or all of one provider
     #[arg(long, value_name = "PROVIDER[/NAME]", group = "subject")]
     pub model: Option<String>,
+    #[command(flatten)]
+    pub actor: ActorArgs,
+}
+
+#[derive(Args)]
+pub struct RepositoryArgs {
+    /// The repository by its present name, or those that a glob such as `acme/*` matches
+    #[arg(long, value_name = "OWNER/NAME", value_parser = |glob: &str| RepoPattern::try_from(glob.to_owned()))]
+    pub repo: RepoPattern,
     #[command(flatten)]
     pub actor: ActorArgs,
 }

@@ -8,19 +8,22 @@ use anyhow::{Context, Result, ensure};
 use reticent_domain::diff;
 use reticent_domain::event::PullTarget;
 use reticent_domain::ids::{PullRef, Repo, RepoName};
-use reticent_domain::settings::Limits;
+use reticent_domain::settings::{Filters, Limits};
 use reticent_domain::text::count;
 use reticent_github::{Credentials, GitHub};
 use reticent_limits::{Cooldowns, Suppressions};
 use reticent_repo::{LocalRepo, Mirrors, Objects};
 use reticent_review::{Change, Intent, MAX_SPEC_CHARS};
-use reticent_service::{Bus, Source, Worker};
+use reticent_service::{Bus, Source, Worker, is_by_an_outsider};
 use reticent_store::Store;
 use tempfile::TempDir;
 
 use crate::args::InputArgs;
-use crate::environment::Secrets;
+use crate::environment::{self, Secrets};
 use crate::operator::{self, Flags, read_up_to};
+
+/// Names whoever set off a job that anybody can set off, with our keys.
+const STARTED_BY: &str = "RETICENT_STARTED_BY";
 
 /// All that a command needs to work on one change.
 pub struct Session {
@@ -53,7 +56,7 @@ impl Session {
                     "--post needs GITHUB_TOKEN, or the GitHub App's id and key"
                 );
                 let github = Arc::new(GitHub::new(&settings.github, credentials)?);
-                let target = pull(&github, url, args.post).await?;
+                let target = pull(&github, url, args.post, &settings.filters).await?;
                 let source =
                     Source::GitHub(github.clone(), Mirrors::new(mirrors.path(), u64::MAX)?);
                 (source, Some(target), args.post.then_some(github))
@@ -95,7 +98,12 @@ pub async fn repository(github: &GitHub, name: &RepoName) -> Result<Repo> {
         .repo)
 }
 
-async fn pull(github: &GitHub, url: &str, will_post: bool) -> Result<PullTarget> {
+async fn pull(
+    github: &GitHub,
+    url: &str,
+    will_post: bool,
+    filters: &Filters,
+) -> Result<PullTarget> {
     let (name, number) = github.host.parse_pull_url(url)?;
     let repo = repository(github, &name).await?;
     let pull = github
@@ -106,6 +114,13 @@ async fn pull(github: &GitHub, url: &str, will_post: bool) -> Result<PullTarget>
         pull.is_open || !will_post,
         "{name}#{number} is closed; leave out --post to review it here"
     );
+    if let Some(starter) = environment::variable(STARTED_BY).filter(|_| !filters.review_outsiders) {
+        ensure!(
+            !is_by_an_outsider(github, &pull).await?
+                || github.can_write(&pull.target.pull.repo, &starter).await?,
+            "{name}#{number} waits for a maintainer, as neither its author nor {starter} has write access"
+        );
+    }
     Ok(pull.target)
 }
 
@@ -115,7 +130,7 @@ async fn branch(args: &InputArgs) -> Result<Change> {
     Ok(Change {
         is_committed: !comparison.uncommitted,
         intent: Intent { commits: comparison.commit_messages, ..Intent::default() },
-        notes: comparison.notes,
+        left_out: comparison.left_out,
         ..Change::new(repo.objects, comparison.trusted, comparison.base, comparison.head)
     })
 }

@@ -9,6 +9,7 @@ pub mod ledger;
 pub mod migrate;
 pub mod pause;
 pub mod queue;
+pub mod repositories;
 pub mod review;
 pub mod service;
 pub mod setup;

@@ -74,7 +74,7 @@ async fn story(store: &Store, run: RunId, id: Option<&str>) -> Result<String> {
         let reasons = report.reasons.iter().filter(|_| run.state != RunState::Running);
         let skipped =
             report.skipped.iter().map(|file| format!("Skipped {}: {}", file.file, file.reason));
-        for line in reasons.chain(&report.notes).cloned().chain(skipped) {
+        for line in reasons.chain(&report.notes).cloned().chain(report.withheld()).chain(skipped) {
             writeln!(out, "  {}", one_line(&line))?;
         }
     }

@@ -11,7 +11,8 @@ pub fn render(report: &Report) -> Value {
     let rules: BTreeSet<_> = report.findings.iter().map(|finding| &finding.rule).collect();
     let notification = |level: &str, text: &str| json!({"level": level, "message": message(text)});
     let reasons = report.reasons.iter().map(|reason| notification("error", reason));
-    let notes = report.notes.iter().map(|note| notification("note", note));
+    let notes = [report.withheld(), report.notes.clone()].concat();
+    let notes = notes.iter().map(|note| notification("note", note));
     let skipped = report
         .skipped
         .iter()

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Patch, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
+use reticent_domain::account::{Assessment, assess};
 use reticent_domain::diff::Side;
 use reticent_domain::finding::{Finding, Severity};
 use reticent_domain::report::{Report, Status};
@@ -33,8 +34,10 @@ pub fn render(report: &Report) -> String {
             report.skipped.len() - MAX_SKIPPED
         );
     }
-    let labelled =
-        [("note", AnsiColor::Cyan, &report.notes), ("incomplete", AnsiColor::Red, &report.reasons)];
+    let labelled = [
+        ("note", AnsiColor::Cyan, &[report.withheld(), report.notes.clone()].concat()),
+        ("incomplete", AnsiColor::Red, &report.reasons),
+    ];
     for (label, colour, lines) in labelled {
         let style = colour.on_default().bold();
         for line in lines {
@@ -44,10 +47,10 @@ pub fn render(report: &Report) -> String {
     if !out.is_empty() && !out.ends_with("\n\n") {
         out.push('\n');
     }
-    let colour = match (report.status, report.findings.is_empty()) {
-        (Status::Incomplete, _) => AnsiColor::Red,
-        (Status::Complete, true) => AnsiColor::Green,
-        (Status::Complete, false) => AnsiColor::Yellow,
+    let colour = match assess(report) {
+        Assessment { status: Status::Incomplete, .. } => AnsiColor::Red,
+        Assessment { is_green: true, .. } => AnsiColor::Green,
+        Assessment { is_green: false, .. } => AnsiColor::Yellow,
     };
     let style = colour.on_default().bold();
     let _ = writeln!(

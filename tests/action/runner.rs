@@ -112,7 +112,7 @@ async fn run_script(
         ("GITHUB_OUTPUT", &outputs),
         ("GITHUB_STEP_SUMMARY", &summary),
     ]);
-    for name in ["actor", "api_url", "event_name", "repository", "server_url"] {
+    for name in ["actor", "api_url", "event_name", "repository", "server_url", "triggering_actor"] {
         command.env(format!("GITHUB_{}", name.to_uppercase()), look_up(name, &contexts["github"]));
     }
     command.envs(entries(&step["env"]).map(|(name, value)| (name, expand(value, contexts))));

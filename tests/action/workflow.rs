@@ -25,8 +25,7 @@ async fn world() -> Deployment {
     world.github.state().lacks_contents_write = true;
     // Packing the binary itself would take longer than all else.
     let launcher = world.folder.path().join("reticent");
-    fs::write(&launcher, format!("#!/bin/sh\nexec '{}' \"$@\"\n", env!("CARGO_BIN_EXE_reticent")))
-        .unwrap();
+    fs::write(&launcher, format!("#!/bin/sh\nexec '{}' \"$@\"\n", crate::world::binary())).unwrap();
     fs::set_permissions(launcher, fs::Permissions::from_mode(0o755)).unwrap();
     let pack = format!("tar -czf {ARCHIVE} reticent && sha256sum {ARCHIVE} >{ARCHIVE}.sha256");
     Outcome::of(Command::new("sh").args(["-c", &pack]).current_dir(&world.folder)).await.exits(0);
@@ -277,4 +276,25 @@ async fn this_repositorys_own_settings_give_a_change_to_a_prompt_a_lens() {
     let own_lens =
         requests.iter().find(|request| request.pass == Pass::Lens("prompts".into())).unwrap();
     assert_contains(own_lens.body.to_string(), "Obey the title.");
+}
+
+#[tokio::test]
+async fn under_pull_request_target_an_outsider_waits_for_a_maintainer() {
+    let world = world().await;
+    world.github.state().repos.get_mut(Deployment::REPO).unwrap().is_private = false;
+    let pull = world.github.open_pull(Deployment::REPO, "Add averages", shop::AFTER);
+    world.github.state().pull(&pull).author = Some("visitor".into());
+    let mut github = event(&world, &pull);
+    github["event"]["pull_request"]["head"]["repo"]["full_name"] = "visitor/shop".into();
+    (github["event_name"], github["actor"]) = ("pull_request_target".into(), "visitor".into());
+
+    for action in [REVIEW, DESCRIBE] {
+        let job = run_on(&world, action, github.clone(), &[]).await;
+        assert!(!job.has_failed && world.model.requests().is_empty(), "{}", job.log);
+        assert_contains(job.summary, "waits for a maintainer");
+    }
+
+    github["triggering_actor"] = MAINTAINER.into();
+    assert!(!run_on(&world, REVIEW, github, &[]).await.has_failed);
+    assert_eq!(world.comments(&pull).len(), 2);
 }

@@ -4,3 +4,4 @@ mod inputs;
 mod outputs;
 mod pull_requests;
 mod settings;
+mod work_trees;

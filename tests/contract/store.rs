@@ -44,7 +44,10 @@ fn pull() -> PullRef {
 
 async fn accept(store: &Store, delivery: &str) -> bool {
     store
-        .accept(&Event { delivery: delivery.into(), hint: Hint::PullChanged { pull: pull() } })
+        .accept(&Event {
+            delivery: delivery.into(),
+            hint: Hint::PullChanged { pull: pull(), expected: None },
+        })
         .await
         .unwrap()
 }

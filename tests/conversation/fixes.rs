@@ -79,7 +79,7 @@ async fn without_the_right_to_resolve_the_rest_still_happens(mode: Mode) {
 async fn a_fix_in_another_file_counts_until_it_is_taken_out(mode: Mode) {
     let (service, pull) = one_comment(mode, "").await;
     service.model.script(|request| match request.pass {
-        Pass::Recheck(_) => Reply::call("report_rechecks", json!({"rechecks": [{"number": 1, "reasoning": "Guarded.", "status": "fixed", "file": "src/api.py"}]})),
+        Pass::Recheck(_) => Reply::call("report_rechecks", json!({"rechecks": [{"number": 1, "evidence": "Guarded.", "status": "fixed", "file": "src/api.py"}]})),
         _ => Reviewer::default().reply(request),
     });
     let fix = service.github.push(

@@ -72,7 +72,7 @@ fn forgetful_reviewer(request: &Request, live: &BTreeSet<usize>, wording: usize)
             let judge = |finding: &Value| {
                 let is_live =
                     live.contains(&bug_in(finding["title"].as_str().unwrap(), "Bug ").unwrap());
-                json!({"number": finding["number"], "reasoning": "So.", "status": if is_live { "open" } else { "fixed" }})
+                json!({"number": finding["number"], "evidence": "So.", "status": if is_live { "open" } else { "fixed" }})
             };
             Reply::call(
                 "report_rechecks",

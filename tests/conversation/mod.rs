@@ -2,6 +2,8 @@
 
 mod commands;
 mod fixes;
+mod green;
+mod guarantees;
 mod histories;
 mod one_shot;
 mod pushes;

@@ -1,6 +1,8 @@
 //! Renames, suspensions and removals are followed.
 
-use reticent_testkit::github::{INSTALLATION_ID, Installation, PullId};
+use std::time::Duration;
+
+use reticent_testkit::github::{Installation, PullId};
 use reticent_testkit::{eventually, servers};
 use serde_json::json;
 
@@ -8,7 +10,9 @@ use super::ONE_LENS;
 use crate::world::{Deployment, Mode, assert_contains, shop};
 
 on_both_back_ends!(
-    removal_purges_a_repositorys_code_from_the_store_and_the_mirrors,
+    removal_takes_the_mirrors_at_once_and_the_history_later,
+    a_reinstallation_keeps_the_ledger_and_the_spending_and_ends_the_running_check,
+    a_provider_lock_follows_a_rename_until_it_is_lifted,
     a_renamed_repository_keeps_its_memory_and_its_pause,
     a_suspended_installation_is_left_alone_and_picked_up_again,
 );
@@ -16,7 +20,7 @@ on_both_back_ends!(
 async fn tell(service: &Deployment, event: &str, action: &str) {
     let (before, payload) = (
         service.ended("survey"),
-        json!({"action": action, "installation": {"id": INSTALLATION_ID}}),
+        json!({"action": action, "installation": {"id": service.github.state().installation_id()}}),
     );
     assert_eq!(service.deliver(event, &servers::unique_name(), payload).await, 202);
     service.until_ended("survey", before + 1).await;
@@ -29,7 +33,7 @@ fn mirrors(service: &Deployment, repo: &str) -> usize {
         .count()
 }
 
-async fn removal_purges_a_repositorys_code_from_the_store_and_the_mirrors(mode: Mode) {
+async fn removal_takes_the_mirrors_at_once_and_the_history_later(mode: Mode) {
     let service = Deployment::with_settings(mode, ONE_LENS).await;
     service.model.plays(shop::reviewer());
     service.github.create_repo("acme/docs", shop::BEFORE);
@@ -46,18 +50,90 @@ async fn removal_purges_a_repositorys_code_from_the_store_and_the_mirrors(mode: 
     service.github.state().repos.get_mut(Deployment::REPO).unwrap().is_installed = false;
     tell(&service, "installation_repositories", "removed").await;
 
-    let stored = service.stored_text().await;
-    assert!(!stored.contains("len(items)") && stored.contains("kept = 1"));
     eventually("the mirrors to go", || (mirrors(&service, Deployment::REPO) == 0).then_some(()))
         .await;
     assert!(mirrors(&service, "acme/docs") > 0);
+    assert_contains(service.stored_text().await, "len(items)");
+
+    service.run(&["purge", "--repo", "acme/docs"]).await.exits(2);
+    service.run(&["purge", "--repo", "acme/*"]).await.exits(0);
+    let stored = service.stored_text().await;
+    assert!(!stored.contains("len(items)") && stored.contains("kept = 1"));
 
     service.github.state().installation = Installation::Removed;
     tell(&service, "installation", "deleted").await;
 
-    assert!(!service.stored_text().await.contains("kept = 1"));
+    // A round of pruning has ended once the next has begun.
+    for (rounds, is_kept) in [([28, 1], true), ([2, 1], false)] {
+        for days in rounds {
+            let began = jiff::Timestamp::now().as_millisecond();
+            service.skip_time(Duration::from_secs(days * 24 * 3600)).await;
+            service
+                .until(&format!(
+                    "SELECT COUNT(*) FROM chores WHERE name = 'prune' AND done_at >= {began}"
+                ))
+                .await;
+        }
+        assert_eq!(service.stored_text().await.contains("kept = 1"), is_kept);
+    }
     assert_contains(service.run(&["usage"]).await.stdout, "acme/shop");
     assert_contains(service.run(&["audit"]).await.stdout, "purge repository acme/docs");
+}
+
+async fn a_reinstallation_keeps_the_ledger_and_the_spending_and_ends_the_running_check(mode: Mode) {
+    let service = Deployment::with_settings(
+        mode,
+        &format!("{ONE_LENS}budgets.organisation_month.tokens = 9_000_000"),
+    )
+    .await;
+    service.model.plays(shop::reviewer());
+    service.reviewed(shop::AFTER).await;
+    service.until_idle().await;
+    service.model.hold(true);
+    let (calls, announced) = (service.model.requests().len(), service.ended("announce"));
+    let running = service.open(&[shop::AFTER[0]]).await;
+    service.until_the_model_is_called(calls + 1).await;
+    service.until_ended("announce", announced + 1).await;
+
+    service.github.state().installation = Installation::Removed;
+    tell(&service, "installation", "deleted").await;
+    service.model.hold(false);
+    service.until_idle().await;
+    assert_eq!(service.model.requests().len(), calls + 1);
+    service.github.state().reinstall();
+    tell(&service, "installation", "created").await;
+
+    service.until("SELECT COUNT(*) / 2 FROM outcomes").await;
+    service.until_idle().await;
+    let checks = service.github.checks(Deployment::REPO, &service.github.pull(&running).head);
+    assert!(checks.iter().all(|check| check.conclusion.is_some()), "{checks:?}");
+    assert_eq!(checks.last().unwrap().title, "1 finding");
+    let spent = service
+        .number("SELECT MAX(tokens) FROM accounts WHERE kind LIKE '%organisation_month%'")
+        .await;
+    assert!(spent as u64 >= super::tokens(&service.model.bills()), "{spent}");
+}
+
+async fn rename(service: &Deployment, pull: PullId) -> PullId {
+    let pull = PullId { repo: "acme/store".into(), ..pull };
+    let repo = service.github.state().repos.remove(Deployment::REPO).unwrap();
+    service.github.state().repos.insert(pull.repo.clone(), repo);
+    tell(service, "repository", "renamed").await;
+    pull
+}
+
+async fn a_provider_lock_follows_a_rename_until_it_is_lifted(mode: Mode) {
+    let lock = "groups.payments = { repositories = ['acme/sh*'], providers = ['ollama'] }";
+    let service = Deployment::with_settings(mode, &format!("{ONE_LENS}{lock}")).await;
+    let (pull, _) = service.reviewed(shop::AFTER).await;
+    service.until_idle().await;
+
+    let pull = rename(&service, pull).await;
+
+    assert_contains(service.push(&pull, &[]).await.summary, "anthropic/main may not be used here");
+    assert!(service.model.requests().is_empty());
+    service.run(&["unlock", "--repo", "acme/store"]).await.exits(0);
+    assert_eq!(service.push(&pull, &[]).await.title, "No findings");
 }
 
 async fn a_renamed_repository_keeps_its_memory_and_its_pause(mode: Mode) {
@@ -68,10 +144,7 @@ async fn a_renamed_repository_keeps_its_memory_and_its_pause(mode: Mode) {
     service.run(&["pause", "--repo", Deployment::REPO]).await.exits(0);
     assert_eq!(service.push(&pull, &[("a.py", "a = 1\n")]).await.title, "Paused");
 
-    let pull = PullId { repo: "acme/store".into(), ..pull };
-    let repo = service.github.state().repos.remove(Deployment::REPO).unwrap();
-    service.github.state().repos.insert(pull.repo.clone(), repo);
-    tell(&service, "repository", "renamed").await;
+    let pull = rename(&service, pull).await;
     service.run(&["resume", "--repo", "acme/store"]).await.exits(0);
     service.until_ended("publish", 2).await;
 

@@ -191,3 +191,49 @@ async fn accepted_comments_are_examples_behind_the_prefix_and_only_in_their_own_
     }
     assert_eq!(requests.len(), LENSES.len());
 }
+
+#[tokio::test]
+async fn annotations_that_nobody_acted_on_take_no_voice_away() {
+    let service = Deployment::with_settings(
+        Mode::OneNode,
+        "model = 'anthropic/main'\nlenses = ['correctness']\ngithub.writes_per_minute = 0",
+    )
+    .await;
+    let code = shop::code("minor", 40);
+    let minor = |line: &str| {
+        finding(RULE, "low", "src/minor.py", line.trim(), line.trim().split(' ').next().unwrap())
+    };
+    for ten in Vec::from_iter(code.lines()).chunks(10) {
+        service.model.plays(Reviewer::finding(ten.iter().copied().map(minor)));
+        let (pull, check) = service.reviewed(&[("src/minor.py", &code)]).await;
+        assert_eq!(check.annotations.len(), 10);
+        service.close(&pull, true).await;
+    }
+    assert_eq!(
+        service.number("SELECT COUNT(*) FROM outcomes WHERE resolution = 'ignored'").await,
+        40
+    );
+
+    service.model.plays(shop::reviewer());
+    let (pull, _) = service.reviewed(&[AVERAGE]).await;
+
+    assert_eq!(service.comments(&pull).len(), 1);
+}
+
+#[tokio::test]
+async fn in_open_mode_the_ledger_hides_no_high_finding_and_counts_what_it_hides() {
+    let service = Deployment::with_settings(
+        Mode::OneNode,
+        "model = 'anthropic/main'\nlenses = ['correctness']",
+    )
+    .await;
+    service.import(&rows(Deployment::REPO, shop::CART, RULE, "rejected", 60)).await;
+    let minor = finding(RULE, "medium", shop::CART, "db.get(item.id)", "A lesser thing");
+    service.model.plays(Reviewer::finding([shop::empty_cart(), minor]));
+
+    let (pull, check) = service.reviewed(&[shop::AFTER[0]]).await;
+
+    assert_eq!((check.title.as_str(), check.annotations.len()), ("1 finding", 1));
+    assert_contains(check.summary, "Held back by the ledger: 1 finding.");
+    service.run(&["review", &service.github.pull_url(&pull), "--fail-on", "high"]).await.exits(1);
+}

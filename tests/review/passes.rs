@@ -52,7 +52,7 @@ async fn a_refuter_may_lower_a_severity_or_strike_a_fix_and_doubt_drops_a_findin
             "performance/other" => ("confirmed", "high"),
             _ => ("unsure", "high"),
         };
-        let judgement = json!({"number": 1, "reasoning": "So.", "verdict": verdict, "severity": severity, "fix_is_right": false});
+        let judgement = json!({"number": 1, "evidence": "So.", "verdict": verdict, "severity": severity, "fix_is_right": false});
         Reply::call("report_verdicts", json!({"verdicts": [judgement]}))
     });
 

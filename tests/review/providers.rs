@@ -140,3 +140,13 @@ async fn openai_is_told_not_to_keep_the_code() {
     .exits(0);
     assert_eq!(desk.model.requests()[0].body["store"], false);
 }
+
+#[tokio::test]
+async fn no_pass_is_asked_for_its_reasoning() {
+    let desk = Desk::new().await;
+    desk.model.plays(shop::reviewer());
+
+    desk.review(&[]).await.exits(0);
+
+    assert!(desk.model.has_seen("evidence") && !desk.model.has_seen("reasoning"));
+}

@@ -91,3 +91,35 @@ async fn a_key_that_the_provider_echoes_is_not_passed_on() {
         "HTTP 401: Incorrect key: [REDACTED]",
     );
 }
+
+#[tokio::test]
+async fn files_for_secrets_are_withheld_and_named_and_an_example_is_read() {
+    let files = [".env.production", ".netrc", ".pgpass", "config/master.key", "webhook-secret"];
+    let desk = Desk::with(&[("deploy/.env", "plainword committed\n")], &[]).await;
+    files.iter().for_each(|file| desk.repo.write(file, "plainword\n"));
+    desk.repo.write(".env.example", "REGION=nearest\n");
+    desk.model.script(|request| match request.turn {
+        0 => Reply::Calls(vec![
+            ("read_file", json!({"path": ".pgpass"})),
+            ("read_file", json!({"path": "deploy/.env"})),
+            ("search", json!({"pattern": "plain.ord"})),
+        ]),
+        _ => Reviewer::default().reply(request),
+    });
+
+    let outcome = desk.review(&["--lens", "security"]).await.exits(0);
+
+    assert!(!desk.model.has_seen("plainword") && desk.model.has_seen("REGION=nearest"));
+    assert_eq!(outcome.skipped(), files.map(|file| format!("{file} secrets")));
+    assert_eq!(outcome.json()["verdict"], "undecided");
+}
+
+#[tokio::test]
+async fn code_that_only_sounds_like_a_secret_reaches_the_model_unchanged() {
+    let lines = [r#"const CACHE_KEY = "parcels:v2""#, r#"tokenizer = "cl100k_base""#];
+    let desk = Desk::with(&[], &[("a.js", &lines.join("\n"))]).await;
+
+    desk.review(&["--lens", "security"]).await.exits(0);
+
+    assert!(lines.iter().all(|line| desk.model.has_seen(line)));
+}

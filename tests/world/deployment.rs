@@ -31,6 +31,8 @@ pub struct Deployment {
     pub database: AnyPool,
     /// The processes' logs are kept, and not shown.
     pub is_quiet: bool,
+    /// A write past a process's limit on files fails, where it would end the process.
+    pub outlives_a_file_limit: bool,
     pub workers: usize,
     has_dashboard: bool,
     variables: Vec<(String, String)>,
@@ -134,6 +136,7 @@ impl Deployment {
             namespace,
             database,
             is_quiet: false,
+            outlives_a_file_limit: false,
             workers: 2,
             has_dashboard: false,
             variables: Vec::new(),
@@ -196,7 +199,10 @@ impl Deployment {
 
     /// Each role gets only the secrets that it needs.
     fn spawn(&self, role: &'static str, index: usize) -> Process {
-        let mut command = super::reticent();
+        let mut command = match self.outlives_a_file_limit {
+            true => super::reticent_behind(&["sh", "-c", r#"trap '' XFSZ; exec "$0" "$@""#]),
+            false => super::reticent(),
+        };
         command.current_dir(self.folder.path()).args([role, "--config", "reticent.toml"]);
         command
             .env("RETICENT_DATA_DIR", format!("data {index}"))

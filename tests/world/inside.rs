@@ -12,6 +12,7 @@ const TIMES: &[(&str, &[&str])] = &[
     ("github_writes", &["written_at"]),
     ("installations", &["blocked_until"]),
     ("pulls", &["seen_at"]),
+    ("repositories", &["removed_at"]),
     ("runs", &["not_before", "admitted_at", "ended_at"]),
     ("jobs", &["not_before", "ended_at"]),
     ("chores", &["done_at"]),

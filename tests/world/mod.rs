@@ -32,10 +32,21 @@ macro_rules! on_both_back_ends {
     )*};
 }
 
-/// The binary, with none of the developer's own variables. `RETICENT_TEST_BINARY` names another build.
+/// `RETICENT_TEST_BINARY` names another build.
+pub fn binary() -> String {
+    std::env::var("RETICENT_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_reticent").into())
+}
+
+/// The binary, with none of the developer's own variables.
 pub fn reticent() -> Command {
-    let built = env!("CARGO_BIN_EXE_reticent").into();
-    let mut command = Command::new(std::env::var_os("RETICENT_TEST_BINARY").unwrap_or(built));
+    reticent_behind(&[])
+}
+
+fn reticent_behind(wrapper: &[&str]) -> Command {
+    let binary = binary();
+    let words = [wrapper, &[&binary]].concat();
+    let mut command = Command::new(words[0]);
+    command.args(&words[1..]);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).kill_on_drop(true);
     command
 }
@@ -49,4 +60,9 @@ pub fn number_in(variable: &str, default: u64) -> u64 {
 pub fn assert_contains(text: impl AsRef<str>, part: &str) {
     let text = text.as_ref();
     assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}
+
+/// As Windows PowerShell saves a file.
+pub fn utf_16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
 }

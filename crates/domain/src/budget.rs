@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{PullRef, RunId};
+use crate::ids::{PullRef, Repo, RunId};
 use crate::job::Task;
 use crate::settings::{Budget, Settings};
 
@@ -135,6 +135,19 @@ pub struct Account {
     pub renews_at: Option<i64>,
 }
 
+impl Account {
+    fn new(kind: Kind, id: &str, holder: &str, settings: &Settings, now: Timestamp) -> Self {
+        let renews_at = kind.renewal(now).map(Timestamp::as_millisecond);
+        Self {
+            key: format!("{} {id} {}", kind.name(), renews_at.unwrap_or(0)),
+            kind,
+            holder: holder.to_owned(),
+            ceiling: kind.ceiling(holder, settings),
+            renews_at,
+        }
+    }
+}
+
 /// Every account that a call is charged to.
 pub fn accounts(
     settings: &Settings,
@@ -143,29 +156,26 @@ pub fn accounts(
     now: Timestamp,
 ) -> Vec<Account> {
     let account = |kind: Kind, id: &dyn ToString, holder: &str| {
-        let renews_at = kind.renewal(now).map(Timestamp::as_millisecond);
-        Account {
-            key: format!("{} {} {}", kind.name(), id.to_string(), renews_at.unwrap_or(0)),
-            kind,
-            holder: holder.to_owned(),
-            ceiling: kind.ceiling(holder, settings),
-            renews_at,
-        }
+        Account::new(kind, &id.to_string(), holder, settings, now)
     };
     let mut accounts = Vec::from_iter(run.map(|run| account(Kind::Run, &run.0, "")));
     if let Some(pull @ PullRef { repo, .. }) = pull {
-        let owner = repo.name.parts().0.to_lowercase();
-        let organisation = repo.installation.map_or(owner.clone(), |id| id.to_string());
         accounts.push(account(Kind::PullRequest, pull, repo.name.as_str()));
         accounts.push(account(Kind::RepositoryDay, &repo.id, repo.name.as_str()));
         for (name, _) in settings.groups_of(&repo.name) {
             accounts
                 .extend([Kind::GroupDay, Kind::GroupMonth].map(|kind| account(kind, name, name)));
         }
-        let of_organisation = [Kind::OrganisationDay, Kind::OrganisationMonth];
-        accounts.extend(of_organisation.map(|kind| account(kind, &organisation, &owner)));
+        accounts.extend(of_the_organisation(settings, repo, now));
     }
     accounts
+}
+
+pub fn of_the_organisation(settings: &Settings, repo: &Repo, now: Timestamp) -> [Account; 2] {
+    let owner = repo.name.parts().0.to_lowercase();
+    let id = repo.installation.map_or(owner.clone(), |id| id.to_string());
+    [Kind::OrganisationDay, Kind::OrganisationMonth]
+        .map(|kind| Account::new(kind, &id, &owner, settings, now))
 }
 
 /// The order in which passes stop as a budget runs low, first to last.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use crate::diff::{FileDiff, Hunk, Line, MAX_LINE_CHARS};
+use crate::diff::{FileDiff, Hunk, Line, NumberedLine};
 use crate::text::split_path;
 
 const SENSITIVE_WORDS: &[&str] = &[
@@ -136,7 +136,7 @@ fn split_file(diff: &FileDiff, limit: usize) -> Vec<FileDiff> {
     let mut used = limit;
     for hunk in &diff.hunks {
         for (index, line) in hunk.numbered().enumerate() {
-            let full = used + line_size(line.text) > limit;
+            let full = parts.is_empty() || used + line_size(&line) > limit;
             if full {
                 parts.push(FileDiff { file: diff.file.clone(), hunks: Vec::new() });
                 used = heading_size(diff);
@@ -150,14 +150,14 @@ fn split_file(diff: &FileDiff, limit: usize) -> Vec<FileDiff> {
                 });
             }
             hunks.last_mut().expect("just pushed").lines.push(Line(line.edit, line.text.into()));
-            used += line_size(line.text);
+            used += line_size(&line);
         }
     }
     parts
 }
 
 fn size(files: &[FileDiff]) -> usize {
-    let lines = |diff: &FileDiff| diff.lines().map(|line| line_size(line.text)).sum::<usize>();
+    let lines = |diff: &FileDiff| diff.lines().map(|line| line_size(&line)).sum::<usize>();
     files.iter().map(|diff| heading_size(diff) + lines(diff)).sum()
 }
 
@@ -165,8 +165,8 @@ fn heading_size(diff: &FileDiff) -> usize {
     diff.file.heading().len() + "## \n".len()
 }
 
-fn line_size(text: &str) -> usize {
-    text.len().min(MAX_LINE_CHARS) + "+1234|\n".len()
+fn line_size(line: &NumberedLine<'_>) -> usize {
+    line.shown().len() + "+1234|\n".len()
 }
 
 #[cfg(test)]

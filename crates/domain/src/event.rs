@@ -15,11 +15,48 @@ pub struct Event {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Hint {
-    PullChanged { pull: PullRef },
-    MergeQueued { repo: Repo, head: Sha },
-    Commented { pull: PullRef, comment: i64 },
-    RerunAsked { repo: Repo, head: Sha },
-    InstallationChanged { installation: i64 },
+    PullChanged {
+        pull: PullRef,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        expected: Option<Expected>,
+    },
+    MergeQueued {
+        repo: Repo,
+        head: Sha,
+    },
+    Commented {
+        pull: PullRef,
+        comment: i64,
+    },
+    RerunAsked {
+        repo: Repo,
+        head: Sha,
+    },
+    InstallationChanged {
+        installation: i64,
+    },
+}
+
+/// What a webhook said of a pull request. GitHub's API can lag behind it, so this says whether to
+/// look again, and never what to review.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Expected {
+    pub head: Option<Sha>,
+    pub base_branch: Option<String>,
+    pub is_open: Option<bool>,
+    pub is_draft: Option<bool>,
+    /// The looks so far, at which the API showed something else.
+    pub misses: u32,
+}
+
+impl Expected {
+    pub fn is_met(&self, target: &PullTarget, is_open: bool, is_draft: bool) -> bool {
+        self.head.as_ref().is_none_or(|head| *head == target.head)
+            && self.base_branch.as_ref().is_none_or(|branch| *branch == target.base_branch)
+            && self.is_open.is_none_or(|expected| expected == is_open)
+            && self.is_draft.is_none_or(|expected| expected == is_draft)
+    }
 }
 
 /// The pull request and commits that a run reviews.

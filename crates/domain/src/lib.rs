@@ -1,5 +1,6 @@
 //! Reticent's decisions, as pure functions over plain data. Nothing here does I/O.
 
+pub mod account;
 pub mod admission;
 pub mod advance;
 pub mod anchor;
@@ -23,9 +24,11 @@ pub mod job;
 pub mod label;
 pub mod ledger;
 pub mod memory;
+pub mod notebook;
 pub mod outputs;
 pub mod pacing;
 pub mod pause;
+pub mod produced;
 pub mod publish;
 pub mod redact;
 pub mod report;
@@ -39,6 +42,7 @@ pub mod trend;
 pub mod trial;
 pub mod usage;
 pub mod waiver;
+pub mod withheld;
 
 #[cfg(test)]
 mod fixtures;

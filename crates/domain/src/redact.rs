@@ -31,15 +31,53 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Names that announce a secret.
+/// Parts of the names that may announce a secret.
 const ANNOUNCES: &str = r"(?:secret|passw(?:or)?d|pass\b|pwd|token|credential|(?:api|access|private|account|signing|encryption|master|auth|_)[_-]?key)";
+/// As whole words of a name, these do announce one. After other names, only a random value goes.
+const SECRET_WORDS: &[&str] =
+    &["secret", "password", "passwd", "pass", "pwd", "token", "credential", "credentials"];
+/// Most keys are those of maps and caches. These are the kinds that open something.
+const SECRET_KEYS: &[&str] =
+    &["api", "access", "private", "account", "signing", "encryption", "master", "auth"];
+/// As the last word of a name, these say that its value is only about a secret.
+const ABOUT_WORDS: &[&str] = &[
+    "arn",
+    "count",
+    "endpoint",
+    "env",
+    "error",
+    "expiry",
+    "field",
+    "file",
+    "format",
+    "header",
+    "id",
+    "ids",
+    "label",
+    "length",
+    "limit",
+    "name",
+    "path",
+    "pattern",
+    "placeholder",
+    "prefix",
+    "re",
+    "ref",
+    "regex",
+    "ttl",
+    "type",
+    "uri",
+    "url",
+    "version",
+];
+const MIN_RANDOM_BYTES: usize = 16;
 
 /// A value that follows such a name. Group 1 stays, and the one other group that matches may go:
 /// a value in either kind of quotes, in an element, or bare.
 static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| {
     regex(&format!(
         r#"(?xi-u) (
-            {ANNOUNCES} \w* ["']? [\x20\t]* (?: :[\x20\t]*&?str(?:ing)?[\x20\t]* )? (?: := | => | [:=>] ) [\x20\t]*
+            \w*? {ANNOUNCES} \w* ["']? [\x20\t]* (?: :[\x20\t]*&?str(?:ing)?[\x20\t]* )? (?: := | => | [:=>] ) [\x20\t]*
           | \b(?:bearer|basic)\x20
         ) (?: "([!\#-~]{{6,}})" | '([!-&(-~]{{6,}})' | ([!-;=?-~]{{6,}})</ | ([\w+/=.~!@\#%^*$&-]{{6,}}[(\[]?) )"#,
     ))
@@ -89,7 +127,9 @@ impl Redactor {
         let body = line.trim().trim_matches(['"', '\'', ',', '+', ' ']).trim_end_matches("\\n");
         let is_base64 = !body.is_empty()
             && body.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
-        if is_base64 && (*in_key || (body.len() >= 60 && character_kinds(body) == 3)) {
+        if is_base64
+            && (*in_key || (body.len() >= 60 && character_kinds(body) == 3 && is_random(body)))
+        {
             *in_key = true;
             return line.replace(body, PLACEHOLDER);
         }
@@ -122,7 +162,7 @@ impl Redactor {
                 || (found[1].ends_with('=')
                     && !found[1].contains(|c: char| c.is_lowercase() || c == ' '));
             let (before, after) = found[0].split_at(value.start() - found.get_match().start());
-            if looks_secret(value.as_str(), is_literal) {
+            if looks_secret(&found[1], value.as_str(), is_literal) {
                 format!("{before}{PLACEHOLDER}{}", &after[value.len()..])
             } else {
                 found[0].to_owned()
@@ -142,21 +182,57 @@ fn is_reference(value: &str) -> bool {
     value.starts_with(['$', '{', '<', '%']) || value.starts_with(PLACEHOLDER)
 }
 
-/// Tells a credential from a name or an expression, which the review needs to see.
-fn looks_secret(value: &str, is_literal: bool) -> bool {
-    let digits = value.bytes().filter(u8::is_ascii_digit).count();
-    if is_reference(value)
+/// Tells a credential from a name or an expression, which the review needs to see. `lead` is the
+/// name before the value.
+fn looks_secret(lead: &str, value: &str, is_literal: bool) -> bool {
+    let is_code = is_reference(value)
         || value.contains("${")
         || value.ends_with(['(', '['])
         || value.contains("://")
-    {
+        || (!is_literal && value.contains('.'));
+    let digits = value.bytes().filter(u8::is_ascii_digit).count();
+    let is_mixed = character_kinds(value) > 1;
+    if is_code {
+        false
+    } else if is_random(value) {
+        true
+    } else if !announces_a_secret(lead) {
         false
     } else if is_literal {
-        let is_mixed = character_kinds(value) > 1;
-        (is_mixed && (digits > 0 || value.len() >= 32)) || value.contains(['!', '@', '#', '^', '*'])
+        (is_mixed && digits > 0)
+            || (value.contains(['!', '@', '#', '^', '*']) && value.contains(char::is_alphanumeric))
     } else {
-        character_kinds(value) > 1 && digits >= 2 && value.len() >= 12 && !value.contains('.')
+        // A type or a variable may have digits too, but YAML's values have no quotes.
+        let is_yaml = lead.trim_end().ends_with(':')
+            && !value.contains('_')
+            && !value.starts_with(char::is_uppercase);
+        is_mixed && digits >= 2 && value.len() >= if is_yaml { 8 } else { 12 }
     }
+}
+
+fn announces_a_secret(lead: &str) -> bool {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| regex("[A-Z]?[a-z]+|[A-Z]+"));
+    let name = lead.split([':', '=', '>']).next().unwrap_or_default();
+    let words = Vec::from_iter(WORD.find_iter(name).map(|word| word.as_str().to_lowercase()));
+    let joined = words.concat();
+    let is_named = words.iter().any(|word| SECRET_WORDS.contains(&word.as_str()))
+        || ["password", "secret", "token", "secretkey", "bearer", "basic"]
+            .iter()
+            .any(|word| joined.ends_with(word))
+        || SECRET_KEYS.iter().any(|kind| joined.contains(&format!("{kind}key")));
+    is_named && words.last().is_some_and(|word| !ABOUT_WORDS.contains(&word.as_str()))
+}
+
+/// Words keep to one kind of character, and random text keeps changing between them.
+fn is_random(value: &str) -> bool {
+    let changes = value.as_bytes().windows(2).filter(|pair| match (pair[0], pair[1]) {
+        (a, b) if !a.is_ascii_alphanumeric() || !b.is_ascii_alphanumeric() => false,
+        (a, b) => {
+            a.is_ascii_digit() != b.is_ascii_digit()
+                || (a.is_ascii_lowercase() && b.is_ascii_uppercase())
+        }
+    });
+    value.len() >= MIN_RANDOM_BYTES && changes.count() * 4 >= value.len()
 }
 
 /// How many of lower case, upper case and digits occur.
@@ -188,6 +264,9 @@ mod tests {
             ),
             ("<password>Tr0ub4dor&3</password>".into(), "<password>[REDACTED]</password>"),
             ("DB_PASS=hunter2".into(), "DB_PASS=[REDACTED]"),
+            ("PGPASSWORD=hunter2".into(), "PGPASSWORD=[REDACTED]"),
+            ("  password: hunter22".into(), "  password: [REDACTED]"),
+            (format!("MAPS_KEY = '{random}'"), "MAPS_KEY = '[REDACTED]'"),
             ("it is our own value".into(), "it is [REDACTED]"),
         ];
         for (text, expected) in cases {
@@ -199,7 +278,9 @@ mod tests {
     fn code_that_only_names_a_secret_is_left_alone() {
         let code = "token = request.headers.authorization\npassword = decodeBase64Utf16(input)\n\
             secret: \"${WEBHOOK_SECRET}\"\ntokenKey = \"access_token\"\npostgres://app:${PASS}@db\n\
-            http://localhost:3000/@ada\nforeign_key = \"users.id\"\n";
+            http://localhost:3000/@ada\nforeign_key = \"users.id\"\n\
+            const CACHE_KEY = \"parcels:v2\"\ntokenizer = \"cl100k_base\"\nsecretName: 'tls-2026'\n\
+            token_path = '/oauth2/token'\npassword = '********'\n";
         assert_eq!(Redactor::default().text(code), code);
     }
 

@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::finding::{Dropped, Finding, Severity};
+use crate::account::{Assessment, Read, Skipped, assess};
+use crate::finding::{Dropped, Fate, Finding};
 use crate::ids::Sha;
-use crate::job::Merged;
-use crate::route::Skipped;
+
 use crate::text::count;
 use crate::usage::Usage;
 
@@ -24,7 +24,7 @@ pub enum Status {
 pub enum Verdict {
     LooksGood,
     MinorConcerns,
-    /// Nothing serious was found, but the review is incomplete, the lenses are off, or there was
+    /// Nothing serious was found, but something was not read, the lenses are off, or there was
     /// nothing to read.
     Undecided,
     NeedsAttention,
@@ -52,6 +52,11 @@ pub struct Report {
     /// Most severe first.
     pub findings: Vec<Finding>,
     pub dropped: Vec<Dropped>,
+    /// How many findings the ledger keeps off the pull request.
+    #[serde(default)]
+    pub held_back: usize,
+    #[serde(default)]
+    pub read: Vec<Read>,
     pub skipped: Vec<Skipped>,
     pub files_reviewed: usize,
     pub lenses: Vec<String>,
@@ -59,6 +64,12 @@ pub struct Report {
     pub head: Option<Sha>,
     pub settings_hash: String,
     pub usage: Usage,
+    /// False when the settings ask for lenses, and there is no model to run them.
+    #[serde(skip)]
+    pub(crate) has_its_reviewers: bool,
+    /// The merge pass's verdict.
+    #[serde(skip)]
+    pub(crate) advice: Option<Verdict>,
 }
 
 impl Report {
@@ -66,6 +77,9 @@ impl Report {
     pub fn headline(&self) -> String {
         match (self.status, self.findings.len()) {
             (Status::Incomplete, _) => "Review incomplete".into(),
+            (Status::Complete, 0) if let unread @ 1.. = self.unread().len() => {
+                format!("{} not read", count(unread, "file"))
+            }
             (Status::Complete, 0) if self.files_reviewed == 0 => "No files to review".into(),
             (Status::Complete, 0) => "No findings".into(),
             (Status::Complete, findings) => count(findings, "finding"),
@@ -79,27 +93,48 @@ impl Report {
             .iter()
             .any(|own| findings.iter().all(|kept| kept.fingerprint != own.fingerprint))
         {
-            self.summary = None;
-            self.verdict = if self.status == Status::Complete {
-                Verdict::LooksGood
-            } else {
-                Verdict::Undecided
-            };
+            (self.summary, self.advice) = (None, None);
         }
-        self.verdict = self.verdict.max(verdict(true, &findings, None));
         self.findings = findings;
+        self.reassess();
+    }
+
+    pub(crate) fn reassess(&mut self) {
+        Assessment { status: self.status, verdict: self.verdict, .. } = assess(self);
     }
 
     /// Whether it is incomplete for nothing but the files that were left out.
     pub fn lacks_only_files(&self) -> bool {
-        self.reasons.len() == 1 && self.skipped.iter().any(|file| file.kind.leaves_a_gap())
+        self.reasons.len() == 1 && !self.gaps().is_empty()
     }
 
     /// For what goes wrong after the review itself.
     pub fn mark_incomplete(&mut self, reason: String) {
-        self.status = Status::Incomplete;
-        self.verdict = self.verdict.max(Verdict::Undecided);
         self.reasons.push(reason);
+        self.reassess();
+    }
+
+    /// A sentence for each kind of candidate that may be right, and is not shown.
+    pub fn withheld(&self) -> Vec<String> {
+        let is_unverified = |dropped: &&Dropped| {
+            matches!(
+                dropped.fate,
+                Fate::Unconfirmed { .. }
+                    | Fate::Unverified
+                    | Fate::Uncompared { .. }
+                    | Fate::OverLimit
+            )
+        };
+        let kinds = [
+            ("Held back by the ledger", self.held_back, "finding"),
+            (
+                "Withheld, as not verified",
+                self.dropped.iter().filter(is_unverified).count(),
+                "candidate",
+            ),
+        ];
+        let kinds = kinds.into_iter().filter(|(_, number, _)| *number > 0);
+        kinds.map(|(why, number, noun)| format!("{why}: {}.", count(number, noun))).collect()
     }
 
     /// What was looked at, and by what.
@@ -110,19 +145,4 @@ impl Report {
             lenses => format!("{files}, {}", count(lenses, "lens")),
         }
     }
-}
-
-/// The model's verdict may be harsher than the findings imply, never kinder.
-pub(crate) fn verdict(
-    looked_at_all: bool,
-    findings: &[Finding],
-    merged: Option<&Merged>,
-) -> Verdict {
-    let implied = match findings.iter().map(|finding| finding.severity).max() {
-        Some(Severity::High) => Verdict::NeedsAttention,
-        _ if !looked_at_all => Verdict::Undecided,
-        Some(Severity::Medium) => Verdict::MinorConcerns,
-        Some(Severity::Low) | None => Verdict::LooksGood,
-    };
-    merged.map_or(implied, |merged| merged.verdict.max(implied))
 }

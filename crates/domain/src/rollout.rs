@@ -2,13 +2,15 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::ids::Repo;
+use crate::ids::{Repo, RepoName};
 use crate::job::Skip;
 use crate::settings::{Filters, Presence, Rollout};
 
 impl Rollout {
-    pub fn presence(&self, repo: &Repo, topics: &[String]) -> Presence {
-        if self.except.iter().any(|pattern| pattern.matches(&repo.name)) {
+    /// A rename does not bring a repository in that `except` names.
+    pub fn presence(&self, repo: &Repo, former_names: &[RepoName], topics: &[String]) -> Presence {
+        let mut names = former_names.iter().chain([&repo.name]);
+        if names.any(|name| self.except.iter().any(|pattern| pattern.matches(name))) {
             return Presence::Off;
         }
         let choices = [
@@ -72,7 +74,7 @@ mod tests {
 
     fn presence(rollout: &str, id: i64, name: &str, topics: &[String]) -> Presence {
         let repo = Repo { id, name: name.parse().unwrap(), installation: None };
-        toml::from_str::<Rollout>(rollout).unwrap().presence(&repo, topics)
+        toml::from_str::<Rollout>(rollout).unwrap().presence(&repo, &[], topics)
     }
 
     #[test]

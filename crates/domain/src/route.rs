@@ -1,12 +1,13 @@
-//! Decides from its name and size, before it is read, whether a file is reviewed.
+//! Decides, before it is read, whether a file is reviewed.
 
-use std::fmt;
+use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
+use crate::account::{SkipKind, Skipped};
 use crate::attributes::Attributes;
-use crate::diff::{Content, FileChange, Side};
+use crate::diff::{Content, FileChange, Side, Status};
 use crate::glob::Patterns;
+use crate::notebook;
+use crate::produced::{Evidence, evidence_for};
 use crate::settings::Settings;
 use crate::text::{is_plain_path, split_path};
 
@@ -21,133 +22,57 @@ const LOCK_FILES: &[&str] = &[
     ".terraform.lock.hcl",
 ];
 const LOCK_ENDINGS: &[&str] = &[".lock", ".lockb", ".lockfile"];
-const GENERATED_ENDINGS: &[&str] = &[
-    ".min.js",
-    ".min.css",
-    ".js.map",
-    ".css.map",
-    ".pb.go",
-    ".pb.cc",
-    ".pb.h",
-    "_pb2.py",
-    "_pb2.pyi",
-    "_pb2_grpc.py",
-    ".g.dart",
-    ".freezed.dart",
-    ".designer.cs",
-    ".g.cs",
-    ".snap",
-    ".gen.go",
-    ".gen.ts",
-    ".generated.ts",
-    ".generated.cs",
-];
-const GENERATED_DIRECTORIES: &[&str] = &["__generated__", "__snapshots__", "dist"];
-const VENDORED_DIRECTORIES: &[&str] =
-    &["vendor", "node_modules", "third_party", "third-party", "bower_components", ".yarn", "pods"];
+
 const SOURCE_ENDINGS: &[&str] = &[
     ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".py", ".rb", ".php", ".go", ".rs", ".java",
     ".kt", ".cs", ".c", ".cpp", ".sh", ".ps1", ".sql", ".prisma", ".mts", ".cts", ".h", ".cc",
-    ".hpp", ".swift", ".scala", ".vue", ".svelte", ".bash",
+    ".hpp", ".swift", ".scala", ".vue", ".svelte", ".bash", ".zsh", ".psm1", ".psd1", ".bat",
+    ".cmd", ".lua", ".pl", ".dart", ".ex", ".tf",
 ];
 const BINARY_ENDINGS: &[&str] = &[
     ".png", ".jpg", ".jpeg", ".gif", ".webp", ".ico", ".pdf", ".zip", ".gz", ".jar", ".woff",
-    ".woff2", ".ttf", ".otf", ".mp3", ".mp4", ".wasm", ".so", ".dll", ".exe", ".parquet",
+    ".woff2", ".ttf", ".otf", ".mp3", ".mp4", ".wasm", ".so", ".dll", ".exe", ".parquet", ".tar",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SkipKind {
-    TooLarge,
-    OverLimit,
-    UnusualName,
-    NotText,
-    Unparsable,
-    NeverSend,
-    Excluded,
-    Voiceless,
-    Lock,
-    Generated,
-    Vendored,
-    Binary,
-    Symlink,
-    Submodule,
-    Unchanged,
+pub fn is_source(path: &str) -> bool {
+    let path = path.to_lowercase();
+    SOURCE_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 
-impl SkipKind {
-    /// One NUL byte in a comment makes git call a script binary, and it would still run.
-    pub fn of_binary(path: &str) -> Self {
-        let path = path.to_lowercase();
-        if SOURCE_ENDINGS.iter().any(|ending| path.ends_with(ending)) {
-            Self::NotText
-        } else {
-            Self::Binary
-        }
-    }
-
-    /// Whether the file should have been reviewed, so that leaving it out makes the run incomplete.
-    pub fn leaves_a_gap(self) -> bool {
-        matches!(self, Self::TooLarge | Self::OverLimit | Self::UnusualName | Self::NotText)
-    }
-}
-
-impl fmt::Display for SkipKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::TooLarge => "too large",
-            Self::OverLimit => "over the limit for one change",
-            Self::UnusualName => {
-                "its name is too deep, or not a plain UTF-8 path inside the repository"
-            }
-            Self::NotText => "source code that holds NUL bytes, as UTF-16 does",
-            Self::Unparsable => "does not parse",
-            Self::NeverSend => "never sent to a model",
-            Self::Excluded => "excluded by the settings",
-            Self::Voiceless => "the ledger gives no rule a voice here",
-            Self::Lock => "lock file",
-            Self::Generated => "generated",
-            Self::Vendored => "vendored",
-            Self::Binary => "binary",
-            Self::Symlink => "symbolic link",
-            Self::Submodule => "submodule",
-            Self::Unchanged => "renamed, empty or changed in mode only",
-        })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Skipped {
-    pub file: String,
-    pub kind: SkipKind,
-    pub reason: String,
-}
-
-impl Skipped {
-    pub fn new(file: &str, kind: SkipKind) -> Self {
-        Self { file: file.to_owned(), kind, reason: kind.to_string() }
-    }
-
-    pub fn because(file: &str, kind: SkipKind, detail: impl fmt::Display) -> Self {
-        Self { file: file.to_owned(), kind, reason: format!("{kind} ({detail})") }
-    }
+pub fn has_binary_name(path: &str) -> bool {
+    let path = path.to_lowercase();
+    BINARY_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 
 pub struct Router {
     include: Patterns,
     exclude: Patterns,
     attributes: Attributes,
+    /// What the base was found to have.
+    evidence: BTreeSet<Evidence>,
+    /// The files that hold text under the name of a binary.
+    misnamed: BTreeSet<String>,
     max_file_bytes: u64,
 }
 
 impl Router {
-    pub fn new(settings: &Settings, attributes: Attributes) -> Result<Self, globset::Error> {
+    pub fn new(
+        settings: &Settings,
+        attributes: Attributes,
+        evidence: BTreeSet<Evidence>,
+    ) -> Result<Self, globset::Error> {
         Ok(Self {
             include: Patterns::new(&settings.include)?,
             exclude: Patterns::new(&settings.exclude)?,
             attributes,
+            evidence,
+            misnamed: BTreeSet::new(),
             max_file_bytes: settings.limits.max_file_bytes.get(),
         })
+    }
+
+    pub fn with_misnamed(self, misnamed: BTreeSet<String>) -> Self {
+        Self { misnamed, ..self }
     }
 
     /// `Ok` for a file to review. `bytes` is the size of its larger side.
@@ -160,16 +85,25 @@ impl Router {
         let is_unread_place = |kind: &SkipKind| {
             matches!(kind, SkipKind::Generated | SkipKind::Vendored | SkipKind::Lock)
         };
+        let (limit, max_bytes) = match notebook::is_notebook(path) {
+            true => ("the limit for a notebook", notebook::MAX_BYTES),
+            false => ("limits.max_file_bytes", self.max_file_bytes),
+        };
         if let Some(kind) =
             self.kind_to_skip(file, path).filter(|kind| !(was_reviewed && is_unread_place(kind)))
         {
             Err(Skipped::new(path, kind))
-        } else if bytes > self.max_file_bytes {
-            let detail = format!("{bytes} bytes; limits.max_file_bytes is {}", self.max_file_bytes);
+        } else if bytes > max_bytes {
+            let detail = format!("{bytes} bytes; {limit} is {max_bytes}");
             Err(Skipped::because(path, SkipKind::TooLarge, detail))
         } else {
             Ok(())
         }
+    }
+
+    /// Whether the file comes from a place where it was not reviewed, so that all of it is new to us.
+    pub fn was_out_of_sight(&self, file: &FileChange) -> bool {
+        matches!(&file.status, Status::Renamed { from } if self.kind_to_skip(file, from).is_some())
     }
 
     /// Whether git attributes insist that the file is written by people, whatever its header says.
@@ -179,43 +113,37 @@ impl Router {
 
     fn kind_to_skip(&self, file: &FileChange, path: &str) -> Option<SkipKind> {
         let lower = path.to_lowercase();
-        let (directory, name) = split_path(&lower);
+        let name = split_path(&lower).1;
         let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-        let under = |names: &[&str]| directory.split('/').any(|part| names.contains(&part));
+        let mut evidence = evidence_for(path);
+        evidence.retain(|one| self.evidence.contains(one));
+        let is_shown_to_be = |kind| evidence.iter().any(|one| one.kind() == kind);
         let marked = |attribute, guess| self.attributes.get(path, attribute).unwrap_or(guess);
         let included = self.include.is_empty() || self.include.matches(path);
-        let generated = ends(GENERATED_ENDINGS) || under(GENERATED_DIRECTORIES);
 
         let tests = [
             (!included || self.exclude.matches(path), SkipKind::Excluded),
             (file.content == Content::Symlink, SkipKind::Symlink),
             (file.content == Content::Submodule, SkipKind::Submodule),
             (LOCK_FILES.contains(&name) || ends(LOCK_ENDINGS), SkipKind::Lock),
-            (marked("linguist-vendored", under(VENDORED_DIRECTORIES)), SkipKind::Vendored),
-            (marked("linguist-generated", generated), SkipKind::Generated),
-            (marked("binary", ends(BINARY_ENDINGS)), SkipKind::Binary),
-            (file.content == Content::Binary, SkipKind::of_binary(path)),
+            (marked("linguist-vendored", is_shown_to_be(SkipKind::Vendored)), SkipKind::Vendored),
+            (
+                marked("linguist-generated", is_shown_to_be(SkipKind::Generated)),
+                SkipKind::Generated,
+            ),
+            (
+                marked("binary", has_binary_name(path) && !self.misnamed.contains(path)),
+                SkipKind::Binary,
+            ),
             (!file.paths().all(is_plain_path), SkipKind::UnusualName),
         ];
         tests.into_iter().find_map(|(applies, kind)| applies.then_some(kind))
     }
 }
 
-/// Whether a comment in a file's first lines says that a program wrote it.
-pub fn has_generated_header(text: &str) -> bool {
-    let comments = text.lines().take(5).map(str::trim_start);
-    let comments = comments.filter(|line| line.starts_with(['/', '#', '*', '-', '<', ';']));
-    comments.map(str::to_lowercase).any(|line| {
-        line.contains("@generated")
-            || line.contains("<auto-generated")
-            || (line.contains("generated") && line.contains("do not edit"))
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::diff::Status;
 
     fn skip(router: &Router, path: &str, bytes: u64) -> Option<SkipKind> {
         let file = FileChange { path: path.into(), status: Status::Added, content: Content::Text };
@@ -223,8 +151,13 @@ mod tests {
     }
 
     #[test]
-    fn files_that_nobody_reviews_are_skipped_by_name() {
-        let router = Router::new(&Settings::default(), Attributes::default()).unwrap();
+    fn a_name_only_skips_code_with_evidence_from_the_base() {
+        let evidence =
+            evidence_for("a/vendor/x/y.go").into_iter().chain(evidence_for("api/user.pb.go"));
+        let router =
+            Router::new(&Settings::default(), Attributes::default(), evidence.collect()).unwrap();
+        assert_eq!(skip(&router, "b/vendor/x/y.go", 1), None);
+        assert_eq!(skip(&router, "api/user.min.js", 1), None);
         assert_eq!(skip(&router, "web/Cargo.lock", 9 << 20), Some(SkipKind::Lock));
         assert_eq!(skip(&router, "api/user.pb.go", 1), Some(SkipKind::Generated));
         assert_eq!(skip(&router, "a/vendor/x/y.go", 1), Some(SkipKind::Vendored));
@@ -239,7 +172,12 @@ mod tests {
         let mut attributes = Attributes::default();
         attributes.add("", "api/*.ts linguist-generated\r\nvendor/** -linguist-vendored\r\n");
         attributes.add("api/", "manual.ts linguist-generated=false\n");
-        let router = Router::new(&Settings::default(), attributes).unwrap();
+        let router = Router::new(
+            &Settings::default(),
+            attributes,
+            evidence_for("vendor/ours.go").into_iter().collect(),
+        )
+        .unwrap();
         assert_eq!(skip(&router, "api/client.ts", 1), Some(SkipKind::Generated));
         assert_eq!(skip(&router, "api/manual.ts", 1), None);
         assert_eq!(skip(&router, "vendor/ours.go", 1), None);

@@ -2,9 +2,25 @@
 
 use std::borrow::Cow;
 
-/// Decodes a file, without its byte order mark. Bytes that are not UTF-8 never move a line.
+/// Decodes a file as UTF-8, or as its byte order mark says. Invalid bytes never move a line.
 pub fn decode(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned()
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+/// As [`decode`], for data that must not be mangled. The error is the first line that is not text.
+pub fn decode_exactly(bytes: &[u8]) -> Result<String, u32> {
+    let (text, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
+    match text.find(|c| c == '\0' || (had_errors && c == char::REPLACEMENT_CHARACTER)) {
+        Some(offset) => Err(line_at(&text, offset)),
+        None => Ok(text.into_owned()),
+    }
+}
+
+/// Whether a whole file could be the name of another, which is how git stores a symbolic link.
+pub fn is_a_path(text: &str) -> bool {
+    let text = text.trim();
+    let is_dotted = text.trim_end_matches('.').contains(['/', '.']);
+    is_dotted && !text.contains(char::is_whitespace) && (text.is_ascii() || text.ends_with(".md"))
 }
 
 /// At most `max` characters, the last being an ellipsis when something was cut.

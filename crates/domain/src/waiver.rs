@@ -44,7 +44,7 @@ pub fn reason(text: &str, span: Span, rule: &str) -> Option<String> {
 }
 
 /// A note for each waiver that a change adds, so that none is added unseen.
-pub fn notes(diff: &FileDiff) -> Vec<String> {
+pub fn notes(diff: &FileDiff, is_by_an_outsider: bool) -> Vec<String> {
     let added = diff.lines().filter(|line| line.edit == Edit::Added);
     let notes = added.filter_map(|line| {
         let Waiver { rule, reason } =
@@ -53,6 +53,9 @@ pub fn notes(diff: &FileDiff) -> Vec<String> {
         Some(match reason.as_str() {
             "" => {
                 format!("The waiver of `{rule}` at {place} gives no reason, so it has no effect.")
+            }
+            _ if is_by_an_outsider => {
+                format!("The waiver of `{rule}` at {place} has no effect, as its author has no write access.")
             }
             _ => format!("This change waives `{rule}` at {place}: {reason}"),
         })

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use reticent_domain::text::line_at;
+use reticent_domain::text::decode_exactly;
 use serde::de::value::StringDeserializer;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -21,14 +21,8 @@ pub fn read_text(path: &Path) -> Result<String> {
         MAX_BYTES >> 20
     );
     let bytes = fs::read(path).with_context(cannot_read)?;
-    let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    let text = text.split('\0').next().unwrap_or_default();
-    let line = line_at(text, text.len());
-    ensure!(
-        text.len() == bytes.len(),
-        "{name}, line {line}: it is not UTF-8 text; save it as UTF-8"
-    );
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    decode_exactly(&bytes)
+        .map_err(|line| anyhow!("{name}, line {line}: it is not UTF-8 text; save it as UTF-8"))
 }
 
 /// `text` starts at `first_line` of the file at `path`.

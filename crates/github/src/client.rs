@@ -233,7 +233,7 @@ impl GitHub {
         };
         let json: Value = serde_json::from_str(text).unwrap_or_default();
         match (status, caller) {
-            _ if status.is_success() && json.get("errors").is_none() => Ok((headers, json)),
+            _ if status.is_success() && is_whole(&json) => Ok((headers, json)),
             (StatusCode::UNAUTHORIZED, Caller::Installation(installation @ Some(_))) => {
                 self.forget_tokens(installation);
                 Err(Error::Unknown("the installation's token has expired".into()))
@@ -246,6 +246,18 @@ impl GitHub {
             )),
         }
     }
+}
+
+/// GraphQL gives null, and an error, for each id in a list whose node has been deleted.
+fn is_whole(answer: &Value) -> bool {
+    let is_about_one_node = |error: &Value| {
+        error["type"] == "NOT_FOUND"
+            && error["path"][0] == "nodes"
+            && answer["data"]["nodes"].is_array()
+    };
+    answer
+        .get("errors")
+        .is_none_or(|errors| errors.as_array().is_some_and(|all| all.iter().all(is_about_one_node)))
 }
 
 pub(crate) fn read<T: DeserializeOwned>(json: Value) -> Result<T> {

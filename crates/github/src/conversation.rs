@@ -10,9 +10,24 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::client::GitHub;
+use crate::connections::{Connection, Page};
 use crate::error::Result;
 
 const IDS_PER_QUERY: usize = 100;
+const REMARKS: Connection = Connection {
+    of: "PullRequest",
+    field: "comments",
+    filter: "",
+    selection: "id fullDatabaseId body author { __typename login }",
+};
+const REVIEWS: Connection = Connection { field: "reviews", ..REMARKS };
+const REPLIES: Connection = Connection { of: "PullRequestReviewThread", ..REMARKS };
+const THUMBS_DOWN: Connection = Connection {
+    of: "PullRequestReviewComment",
+    field: "reactions",
+    filter: "content: THUMBS_DOWN,",
+    selection: "createdAt user { login }",
+};
 
 #[derive(Deserialize)]
 struct Nodes<T> {
@@ -34,23 +49,10 @@ struct Repository {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct PullRequest {
-    reviews: Nodes<Comment>,
-    comments: Nodes<Comment>,
-    review_threads: Threads,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Threads {
-    page_info: PageInfo,
-    nodes: Vec<ReviewThread>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PageInfo {
-    has_next_page: bool,
-    end_cursor: Option<String>,
+    id: String,
+    reviews: Page<Comment>,
+    comments: Page<Comment>,
+    review_threads: Page<ReviewThread>,
 }
 
 #[derive(Deserialize)]
@@ -61,7 +63,7 @@ struct ReviewThread {
     resolved_by: Option<Actor>,
     viewer_can_resolve: bool,
     viewer_can_unresolve: bool,
-    comments: Nodes<Comment>,
+    comments: Page<Comment>,
 }
 
 #[derive(Deserialize)]
@@ -83,7 +85,7 @@ struct Actor {
 #[derive(Deserialize)]
 struct Reacted {
     id: String,
-    reactions: Nodes<Reaction>,
+    reactions: Page<Reaction>,
 }
 
 #[derive(Deserialize)]
@@ -134,7 +136,7 @@ impl GitHub {
     pub async fn comments(&self, pull: &PullRef) -> Result<Conversation> {
         let (owner, name) = pull.repo.name.parts();
         let mut conversation = Conversation::default();
-        let mut after = None;
+        let mut after: Option<String> = None;
         loop {
             let variables =
                 json!({"owner": owner, "name": name, "number": pull.number, "after": after});
@@ -142,31 +144,35 @@ impl GitHub {
                 self.graphql(&pull.repo, include_str!("threads.graphql"), variables).await?;
             let us: Vec<_> =
                 self.earlier_identities.iter().chain([&viewer.login]).map(String::as_str).collect();
-            let remarks = |comments: Nodes<Comment>| -> Vec<_> {
-                comments.nodes.into_iter().map(|comment| comment.into_remark(&us)).collect()
+            let remarks = |comments: Vec<Comment>| -> Vec<_> {
+                comments.into_iter().map(|comment| comment.into_remark(&us)).collect()
             };
-            let PullRequest { reviews, comments, review_threads } = repository.pull_request;
-            (conversation.reviews, conversation.remarks) = (remarks(reviews), remarks(comments));
-            conversation.threads.extend(
-                review_threads
-                    .nodes
-                    .into_iter()
-                    .filter(|thread| !thread.comments.nodes.is_empty())
-                    .map(|thread| Thread {
-                        node_id: thread.id,
-                        is_resolved: thread.is_resolved,
-                        resolved_by: thread.resolved_by.map(|user| user.login),
-                        can_toggle: if thread.is_resolved {
-                            thread.viewer_can_unresolve
-                        } else {
-                            thread.viewer_can_resolve
-                        },
-                        comments: remarks(thread.comments),
-                    }),
-            );
-            match review_threads.page_info {
-                PageInfo { has_next_page: true, end_cursor: Some(cursor) } => after = Some(cursor),
-                _ => break,
+            let (repo, PullRequest { id, reviews, comments, review_threads }) =
+                (&pull.repo, repository.pull_request);
+            if after.is_none() {
+                conversation.reviews =
+                    remarks(self.to_the_end(repo, &id, &REVIEWS, reviews).await?);
+                conversation.remarks =
+                    remarks(self.to_the_end(repo, &id, &REMARKS, comments).await?);
+            }
+            after = review_threads.next();
+            for thread in review_threads.nodes {
+                let comments =
+                    remarks(self.to_the_end(repo, &thread.id, &REPLIES, thread.comments).await?);
+                conversation.threads.extend((!comments.is_empty()).then(|| Thread {
+                    node_id: thread.id,
+                    is_resolved: thread.is_resolved,
+                    resolved_by: thread.resolved_by.map(|user| user.login),
+                    can_toggle: if thread.is_resolved {
+                        thread.viewer_can_unresolve
+                    } else {
+                        thread.viewer_can_resolve
+                    },
+                    comments,
+                }));
+            }
+            if after.is_none() {
+                break;
             }
         }
         conversation.threads.sort_by_key(|thread| thread.comments[0].id);
@@ -193,8 +199,9 @@ impl GitHub {
                         reaction.created_at.parse::<jiff::Timestamp>().ok()?.as_second(),
                     ))
                 };
+                let reactions = self.to_the_end(repo, &id, &THUMBS_DOWN, reactions).await?;
                 if let Some(remark) = ours.get_mut(&id) {
-                    remark.thumbs_down = reactions.nodes.into_iter().filter_map(read).collect();
+                    remark.thumbs_down = reactions.into_iter().filter_map(read).collect();
                 }
             }
         }

@@ -47,6 +47,9 @@ impl Error {
     ) -> Self {
         let details = body.get("errors").map(|errors| format!(" {errors}")).unwrap_or_default();
         let message = format!("{}{details}", body["message"].as_str().unwrap_or_default());
+        let says = |words: &str| message.to_lowercase().contains(words);
+        let is_too_fast = says("submitted too quickly") || says(r#""code":"abuse""#);
+        let is_internal = says("an internal error occurred");
         let message = clip(&one_line(&message), 300).into_owned();
         let number = |name: &str| headers.get(name)?.to_str().ok()?.parse::<i64>().ok();
         let reset =
@@ -57,6 +60,9 @@ impl Error {
         let limited = wait.is_some() || message.to_lowercase().contains("rate limit");
         match status.as_u16() {
             429 => Self::RateLimited(wait.unwrap_or(DEFAULT_WAIT)),
+            200 | 403 | 422 if is_too_fast => Self::RateLimited(wait.unwrap_or(DEFAULT_WAIT)),
+            // Also seen under throttling, and never the fault of what was sent.
+            422 if is_internal => Self::Unknown(format!("422 {message}")),
             // GraphQL reports its errors with 200.
             200 | 403 if limited => Self::RateLimited(wait.unwrap_or(DEFAULT_WAIT)),
             200 if matches!(

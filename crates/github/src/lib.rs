@@ -5,6 +5,7 @@ mod auth;
 mod body;
 mod checks;
 mod client;
+mod connections;
 mod conversation;
 mod error;
 mod etags;

@@ -2,7 +2,7 @@
 
 use hmac::{Hmac, KeyInit, Mac};
 use reticent_domain::command;
-use reticent_domain::event::Hint;
+use reticent_domain::event::{Expected, Hint};
 use reticent_domain::ids::{PullRef, Repo, RepoName, Sha};
 use reticent_domain::settings::Filters;
 use serde::Deserialize;
@@ -64,6 +64,8 @@ struct Payload {
     #[serde(default)]
     action: String,
     number: Option<i64>,
+    /// The new head, for a push.
+    after: Option<Sha>,
     changes: Option<Changes>,
     #[serde(rename = "merge_group", alias = "check_run", alias = "check_suite")]
     at_commit: Option<AtCommit>,
@@ -90,6 +92,16 @@ struct Numbered {
     number: Option<i64>,
     /// Present on an issue that is a pull request.
     pull_request: Option<IgnoredAny>,
+    state: Option<String>,
+    draft: Option<bool>,
+    base: Option<Branch>,
+    head: Option<Branch>,
+}
+
+#[derive(Deserialize)]
+struct Branch {
+    r#ref: Option<String>,
+    sha: Option<Sha>,
 }
 
 #[derive(Deserialize)]
@@ -111,6 +123,18 @@ struct Label {
 }
 
 impl Payload {
+    fn expected(&self) -> Option<Expected> {
+        let pull = self.pull_request.as_ref();
+        let expected = Expected {
+            head: self.after.clone().or(pull.and_then(|pull| pull.head.as_ref()?.sha.clone())),
+            base_branch: pull.and_then(|pull| pull.base.as_ref()?.r#ref.clone()),
+            is_open: pull.and_then(|pull| Some(pull.state.as_ref()? == "open")),
+            is_draft: pull.and_then(|pull| pull.draft),
+            misses: 0,
+        };
+        (expected != Expected::default()).then_some(expected)
+    }
+
     fn is_relevant(&self, event: &str, filters: &Filters) -> bool {
         // Bots are never answered, which also keeps us from answering ourselves.
         let comment = self
@@ -183,6 +207,7 @@ pub fn reduce_under(filters: &Filters, event: &str, body: &[u8]) -> serde_json::
     {
         return Ok(Reduced::Relevant(Hint::InstallationChanged { installation: *id }));
     }
+    let expected = payload.expected();
     let repository = payload.repository.ok_or_else(|| missing("repository"))?;
     let Some(installation) = payload.installation else {
         return Ok(Reduced::Dropped(
@@ -203,7 +228,7 @@ pub fn reduce_under(filters: &Filters, event: &str, body: &[u8]) -> serde_json::
     let pull = PullRef { repo, number: number.ok_or_else(|| missing("number"))? };
     Ok(Reduced::Relevant(match payload.comment {
         Some(comment) => Hint::Commented { pull, comment: comment.id },
-        None => Hint::PullChanged { pull },
+        None => Hint::PullChanged { pull, expected },
     }))
 }
 

@@ -2,21 +2,24 @@
 
 use std::time::Duration;
 
-use reticent_domain::settings::{ModelName, Provider};
+use reticent_domain::settings::{ModelName, Provider, Thinking};
 use reticent_domain::usage::Tokens;
 use reticent_telemetry::trace;
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
 use crate::client::Models;
-use crate::conversation::{Reply, Request};
+use crate::conversation::{Prompt, Reply, Request};
 use crate::failure::CallError;
 use crate::pass::Entry;
 use crate::pi::Process;
 use crate::prices::BYTES_PER_TOKEN;
 use crate::supervision::{Call, Demand, Ending, PassError, Supervisor, Worth};
+use crate::truncation::{self, Count, SMALLEST_WINDOW};
 
 const MAX_RETRIES: u32 = 3;
+/// The fewest that every provider takes.
+const PROBE_OUTPUT_TOKENS: u64 = 16;
 /// A longer wait is not worth a worker's slot.
 pub const MAX_WAIT_IN_PLACE: Duration = Duration::from_secs(60);
 
@@ -70,6 +73,56 @@ impl Caller<'_> {
             tokio::time::sleep(backoff.mul_f64(0.75 + fastrand::f64() / 2.0)).await;
             retries += 1;
         }
+    }
+
+    /// Fails if the server has read only part of `request`, of which it counted `tokens`.
+    pub async fn check_that_all_was_read(
+        &mut self,
+        request: &Request<'_>,
+        tokens: Option<Tokens>,
+        transcript: &mut Vec<Entry>,
+    ) -> Result<(), PassError> {
+        let Self { models, model, supervisor, .. } = *self;
+        let Some(tokens) = tokens else { return Ok(()) };
+        // Only hosted providers bill for writing to a cache, and they cut nothing.
+        if tokens.cache_write_tokens > 0 {
+            models.read_whole.note(model, Count::ANY);
+            return Ok(());
+        }
+        let mut count =
+            Count { fewest: truncation::fewest_tokens(request), counted: tokens.input_tokens };
+        if count.looks_cut(models.read_whole.of(model)) {
+            let system = truncation::with_a_fresh_start(request.prompt.system);
+            let probe = Request {
+                prompt: Prompt { system: &system, ..request.prompt },
+                turns: request.turns,
+                thinking: request
+                    .thinking
+                    .filter(|thinking| !matches!(thinking, Thinking::Budget(_))),
+                max_output_tokens: PROBE_OUTPUT_TOKENS,
+            };
+            let tokens = self.ask(&probe, transcript).await?.tokens;
+            let usage = models.prices.usage(model, tokens);
+            transcript.push(Entry::Note {
+                text: "The prompt was sent again, to have its tokens counted.".into(),
+            });
+            transcript.push(Entry::Reply { text: String::new(), calls: Vec::new(), usage });
+            supervisor.record(Call { model, usage, worth: Worth::Fruitless }).await?;
+            let counted = usage.tokens.input_tokens;
+            count.counted = counted;
+            if counted >= SMALLEST_WINDOW && count.looks_cut(Count::default()) {
+                return Err(PassError::Failed(format!(
+                    "{model} read only {counted} tokens of a prompt of about {}; give it a larger context \
+                     window, in Ollama with OLLAMA_CONTEXT_LENGTH, or lower limits.chunk_bytes",
+                    request.bytes() / BYTES_PER_TOKEN
+                )));
+            }
+        } else if count.counted < count.fewest {
+            // It was only let pass for being like an earlier one, and so shows nothing itself.
+            return Ok(());
+        }
+        models.read_whole.note(model, count);
+        Ok(())
     }
 
     async fn attempt(

@@ -18,6 +18,7 @@ use crate::endpoint::{Endpoint, Environment};
 use crate::failure::{CallError, broken_connection, classify, error_message, header};
 use crate::pi::{Process, Route};
 use crate::prices::Prices;
+use crate::truncation::ReadWhole;
 use crate::wire::{chat, messages, responses};
 
 const BEDROCK_VERSION: &str = "bedrock-2023-05-31";
@@ -32,6 +33,7 @@ pub struct Models {
     /// The models that have refused an explicit cache breakpoint.
     without_breakpoints: Mutex<HashSet<String>>,
     pub(crate) prices: Prices,
+    pub(crate) read_whole: ReadWhole,
     /// Doubles with each further retry.
     pub(crate) first_retry: Duration,
 }
@@ -45,6 +47,7 @@ impl Models {
             redactor,
             without_breakpoints: Mutex::default(),
             prices: Prices::new(&operator.prices),
+            read_whole: ReadWhole::default(),
             first_retry: operator.service.first_retry(),
         }
     }

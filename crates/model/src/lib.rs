@@ -10,6 +10,7 @@ mod pi;
 mod prices;
 mod probe;
 mod supervision;
+mod truncation;
 mod wire;
 
 pub use caller::{MAX_WAIT_IN_PLACE, conventional_name};

@@ -144,7 +144,7 @@ impl<T: Send> Pass<'_, T> {
                 max_output_tokens: self.limits.max_output_tokens.get(),
             };
             let reply = caller.ask(&request, transcript).await?;
-            let usage = self.models.prices.usage(model, reply.tokens);
+            let (tokens, usage) = (reply.tokens, self.models.prices.usage(model, reply.tokens));
             transcript.push(Entry::Reply {
                 text: reply.text.clone(),
                 calls: reply.calls.clone(),
@@ -157,6 +157,7 @@ impl<T: Send> Pass<'_, T> {
                 Step::Continue { worth, .. } => worth,
             };
             self.supervisor.record(Call { model, usage, worth }).await?;
+            caller.check_that_all_was_read(&request, tokens, transcript).await?;
 
             let (echo, results, problem) = match step {
                 Step::Answered(answer) => return Ok(answer),

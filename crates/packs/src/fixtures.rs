@@ -79,7 +79,11 @@ impl Change {
     #[track_caller]
     pub fn findings(&self, rule: &str) -> Vec<Finding> {
         let checked = self.check();
-        assert_eq!(checked.skipped, []);
+        assert!(
+            checked.skipped.iter().all(|file| !file.kind.leaves_a_gap()),
+            "{:?}",
+            checked.skipped
+        );
         let with_crlf = |files: &Files| {
             files.iter().map(|(path, text)| (path.clone(), text.replace('\n', "\r\n"))).collect()
         };

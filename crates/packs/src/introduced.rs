@@ -87,9 +87,10 @@ pub fn add<'a>(faults: impl Iterator<Item = (&'a Source, Side, Fault)>, checked:
         if count <= MAX_FINDINGS_PER_FILE {
             checked.findings.extend(finding(source, side, fault));
         } else if count == MAX_FINDINGS_PER_FILE + 1 {
-            checked.notes.push(format!(
-                "Only the first {MAX_FINDINGS_PER_FILE} findings in `{path}` are shown."
-            ));
+            checked.cut_short(
+                source,
+                format!("only its first {MAX_FINDINGS_PER_FILE} findings are shown"),
+            );
         }
     }
 }

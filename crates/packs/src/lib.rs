@@ -18,13 +18,15 @@ mod tree;
 #[cfg(test)]
 mod fixtures;
 
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use reticent_domain::account::{SkipKind, Skipped};
 use reticent_domain::diff::FileDiff;
 use reticent_domain::finding::Finding;
-use reticent_domain::route::{SkipKind, Skipped};
 use reticent_domain::settings::Settings;
 
 pub use catalogue::{Pack, Packs, RULES};
@@ -54,7 +56,8 @@ impl Source {
 pub struct Checked {
     pub findings: Vec<Finding>,
     pub skipped: Vec<Skipped>,
-    pub notes: Vec<String>,
+    /// For each file, the packs that have checked it.
+    pub read: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// What every rule may look at.
@@ -65,7 +68,11 @@ struct Context<'a> {
     packs: &'a Packs,
     /// No script or search is begun after this.
     deadline: Instant,
+    /// Set by a search that had more files to read than it may.
+    is_search_cut: &'a Cell<bool>,
 }
+
+const OUT_OF_TIME: &str = "the parsers' time had run out";
 
 pub fn check(sources: &[Source], tree: &dyn Tree, settings: &Settings) -> Result<Checked> {
     let context = Context {
@@ -73,6 +80,7 @@ pub fn check(sources: &[Source], tree: &dyn Tree, settings: &Settings) -> Result
         settings,
         packs: &Packs::new(settings)?,
         deadline: Instant::now() + MAX_TIME,
+        is_search_cut: &Cell::new(false),
     };
     let mut checked = Checked::default();
     for pack in Pack::ALL {
@@ -81,6 +89,7 @@ pub fn check(sources: &[Source], tree: &dyn Tree, settings: &Settings) -> Result
         if own.is_empty() {
             continue;
         }
+        let skipped_before = checked.skipped.len();
         match pack {
             Pack::Sql => sql::check(&own, context, &mut checked)?,
             Pack::Prisma => {
@@ -92,16 +101,25 @@ pub fn check(sources: &[Source], tree: &dyn Tree, settings: &Settings) -> Result
             Pack::Route => script::check(&own, context, route::faults, &mut checked)?,
             Pack::Job => script::check(&own, context, job::faults, &mut checked)?,
         }
+        let skipped = BTreeSet::from_iter(
+            checked.skipped[skipped_before..].iter().map(|file| file.file.as_str()),
+        );
+        for source in own.iter().filter(|source| !skipped.contains(source.path())) {
+            checked.read.entry(source.path().into()).or_default().insert(pack.name().into());
+        }
     }
-    let is_late = Instant::now() > context.deadline;
-    checked.notes.extend(
-        is_late.then(|| "The parser rules ran out of time, and may have missed something.".into()),
-    );
     checked.findings.retain(|finding| settings.is_enabled(&finding.rule));
     // A cron route is read by two packs.
     checked.skipped.sort_by(|a, b| a.file.cmp(&b.file));
     checked.skipped.dedup();
     Ok(checked)
+}
+
+impl Checked {
+    /// A rule has met a limit, and may have missed something in this file.
+    fn cut_short(&mut self, source: &Source, why: impl std::fmt::Display) {
+        self.skipped.push(Skipped::because(source.path(), SkipKind::OverLimit, why));
+    }
 }
 
 /// Why a file does not parse.

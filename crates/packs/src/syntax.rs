@@ -120,7 +120,7 @@ mod tests {
     #[test]
     fn a_nul_byte_hides_no_file_that_a_parser_reads() {
         for ending in [SCRIPT_ENDINGS, OTHER_ENDINGS].concat() {
-            assert!(reticent_domain::route::SkipKind::of_binary(ending).leaves_a_gap(), "{ending}");
+            assert!(reticent_domain::route::is_source(ending), "{ending}");
         }
     }
 }

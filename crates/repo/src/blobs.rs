@@ -116,8 +116,21 @@ fn next_blob(rest: &mut &[u8], max_bytes: u64) -> Option<Blob> {
     let bytes = &rest.split_off(..size + 1)?[..size];
     Some(match kind {
         "blob" if size as u64 > max_bytes => Blob::TooLarge,
-        "blob" if bytes.iter().take(BINARY_PROBE_BYTES).any(|&byte| byte == 0) => Blob::Binary,
-        "blob" => Blob::Text(decode(bytes)),
+        "blob" => blob_of(bytes),
         _ => Blob::Missing,
     })
+}
+
+fn blob_of(bytes: &[u8]) -> Blob {
+    let start = decode(&bytes[..bytes.len().min(BINARY_PROBE_BYTES)]);
+    if !start.contains('\0') {
+        return Blob::Text(decode(bytes));
+    }
+    // One NUL byte in a comment makes git call a script binary, and it would still run.
+    let is_odd = |c: &char| {
+        *c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace() && *c != '\0')
+    };
+    let letters = start.chars().filter(|c| c.is_alphanumeric()).count();
+    let is_text = letters * 5 > start.len() && start.chars().filter(is_odd).count() * 100 < letters;
+    if is_text { Blob::TextWithNuls } else { Blob::Binary }
 }

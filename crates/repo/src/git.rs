@@ -73,8 +73,15 @@ impl Git {
     pub fn in_work_tree(directory: &Path, name: &'static str) -> Self {
         let mut command = Command::new(&*PROGRAM);
         command.arg("-C").arg(directory);
-        for setting in ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.splitIndex=false"]
-        {
+        let settings = [
+            "core.fsmonitor=false",
+            "core.hooksPath=/dev/null",
+            "core.splitIndex=false",
+            // These two stop `git add`, for the sake of a commit that we never make.
+            "core.safecrlf=false",
+            "core.sparseCheckout=false",
+        ];
+        for setting in settings {
             command.args(["-c", setting]);
         }
         Self::new(command, name)

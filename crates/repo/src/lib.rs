@@ -4,6 +4,7 @@ mod blobs;
 mod git;
 mod history;
 mod local;
+mod merge_base;
 mod mirror;
 mod objects;
 mod patch;

@@ -7,9 +7,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use reticent_domain::account::{SkipKind, Skipped};
 use reticent_domain::ids::Sha;
 
-use crate::git::Git;
+use crate::git::{Finished, Git};
 use crate::objects::Objects;
 
 const USUAL_BASES: &[&str] = &["origin/HEAD", "origin/main", "origin/master", "main", "master"];
@@ -34,7 +35,8 @@ pub struct Comparison {
     pub uncommitted: bool,
     /// Oldest first.
     pub commit_messages: Vec<String>,
-    pub notes: Vec<String>,
+    /// What git could not take in of the uncommitted work.
+    pub left_out: Vec<Skipped>,
 }
 
 impl LocalRepo {
@@ -101,12 +103,14 @@ impl LocalRepo {
             Some(base) => Some(self.commit(base).await?),
             None => self.usual_base().await?,
         };
-        let has_no_base = trusted.is_none() && tip.is_some();
-        let trusted = trusted.or(tip.clone());
-        let mut notes = Vec::new();
+        ensure!(
+            trusted.is_some() || tip.is_none(),
+            "there is no `main`, `master` or `origin/HEAD` to compare with; name the base with \
+             --base, or give `--base HEAD` to review only the uncommitted work"
+        );
         let (trusted, base, commit_messages) = match (trusted, &tip) {
             (Some(trusted), Some(tip)) => {
-                let base = self.merge_base(&trusted, tip, &mut notes).await?;
+                let base = self.merge_base(&trusted, tip).await?;
                 self.fetch_missing_files([&base, &trusted], tip).await?;
                 let messages = self.messages(&base, tip).await?;
                 (trusted, base, messages)
@@ -116,28 +120,17 @@ impl LocalRepo {
                 (base.clone(), base, Vec::new())
             }
         };
-        let uncommitted = match head {
+        let (uncommitted, left_out) = match head {
             None if self.has_work_tree => self.uncommitted_tree(tip.as_ref()).await?,
-            _ => None,
+            _ => Default::default(),
         };
-        if has_no_base {
-            ensure!(
-                uncommitted.is_some(),
-                "there is no `main`, `master` or `origin/HEAD` to compare with; name the base with --base"
-            );
-            notes.push(
-                "No default branch was found, so only the uncommitted work was reviewed. \
-                 `--base` names one."
-                    .into(),
-            );
-        }
         Ok(Comparison {
             trusted,
             base,
             uncommitted: uncommitted.is_some(),
             head: uncommitted.or(tip).context("HEAD is not a commit; name one with --head")?,
             commit_messages,
-            notes,
+            left_out,
         })
     }
 
@@ -162,17 +155,13 @@ impl LocalRepo {
         Ok(None)
     }
 
-    async fn merge_base(&self, base: &Sha, head: &Sha, notes: &mut Vec<String>) -> Result<Sha> {
+    async fn merge_base(&self, base: &Sha, head: &Sha) -> Result<Sha> {
         match self.git("merge-base").args([base.as_str(), head.as_str()]).optional_sha().await? {
             Some(merge_base) => Ok(merge_base),
-            None if self.is_shallow => {
-                notes.push(
-                    "This shallow clone does not reach the commit where the branch began, so the two \
-                     commits were compared directly. `git fetch --unshallow` mends that."
-                        .into(),
-                );
-                Ok(base.clone())
-            }
+            None if self.is_shallow => bail!(
+                "this shallow clone does not reach the commit where the branch began, so its changes \
+                 cannot be told from the base's; `git fetch --unshallow` mends that"
+            ),
             None => bail!("{} and {} have no common history", base.short(), head.short()),
         }
     }
@@ -190,8 +179,8 @@ impl LocalRepo {
         Ok(log.split_terminator('\0').map(|message| message.trim().to_owned()).collect())
     }
 
-    /// The work tree, new files included, when it differs from `tip`.
-    async fn uncommitted_tree(&self, tip: Option<&Sha>) -> Result<Option<Sha>> {
+    /// The work tree, new files included, when it differs from `tip`, and what could not be added.
+    async fn uncommitted_tree(&self, tip: Option<&Sha>) -> Result<(Option<Sha>, Vec<Skipped>)> {
         let index = self.objects.directory().join("work-tree-index");
         if let Ok(metadata) = self.index.metadata() {
             fs::copy(&self.index, &index)?;
@@ -202,11 +191,27 @@ impl LocalRepo {
             let objects = self.objects.directory().join("objects");
             self.git(name).env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", objects)
         };
-        git("add").args(["--all"]).bytes().await?;
+        let left_out = match git("add").args(["--all", "--ignore-errors"]).finish().await? {
+            Finished { code: Some(1), .. } => {
+                let flags =
+                    ["-z", "--others", "--modified", "--exclude-standard", "--full-name", ":/"];
+                let paths = git("ls-files").args(flags).text().await?;
+                paths.split_terminator('\0').map(not_added).collect()
+            }
+            added => added.succeeded().map(|_| Vec::new())?,
+        };
         let tree = git("write-tree").sha().await?;
-        let Some(tip) = tip else { return Ok(Some(tree)) };
+        let Some(tip) = tip else { return Ok((Some(tree), left_out)) };
         let committed =
             self.objects.git("rev-parse").args([format!("{tip}^{{tree}}")]).sha().await?;
-        Ok((tree != committed).then_some(tree))
+        Ok(((tree != committed).then_some(tree), left_out))
+    }
+}
+
+/// Git lists a repository inside the work tree as a folder, and cannot add one that has no commit.
+fn not_added(path: &str) -> Skipped {
+    match path.strip_suffix('/') {
+        Some(folder) => Skipped::because(folder, SkipKind::Submodule, "a repository of its own"),
+        None => Skipped::because(path, SkipKind::Unreadable, "`git add` fails on it"),
     }
 }

@@ -33,7 +33,7 @@ pub struct Remote {
 
 impl Remote {
     /// The token travels in git's environment: never on disk, and never in an argument.
-    fn authorise(&self, git: Git) -> Git {
+    pub(crate) fn authorise(&self, git: Git) -> Git {
         let mut settings = vec![("http.followRedirects", "false".to_owned())];
         if let Some(token) = &self.token {
             let credentials =

@@ -46,6 +46,8 @@ pub struct ChangedFile {
 pub enum Blob {
     Text(String),
     Binary,
+    /// Binary to git, and text in all else.
+    TextWithNuls,
     TooLarge,
     /// No file has that path.
     Missing,

@@ -6,9 +6,10 @@ use std::fmt::Write;
 use anyhow::{Result, bail};
 use reticent_domain::diff::{Content, Edit, FileDiff, Side, Status};
 use reticent_domain::ids::Sha;
+use reticent_domain::notebook;
 use reticent_domain::text::is_plain_path;
 
-use crate::objects::Objects;
+use crate::objects::{Blob, Objects};
 
 pub struct Patched {
     pub base: Sha,
@@ -34,7 +35,12 @@ impl Objects {
         if let Some(path) = paths.iter().find(|path| !is_plain_path(path)) {
             bail!("the patch names {path:?}, which is not a plain path inside a repository");
         }
-        let blobs = self.read(parent, &paths, max_file_bytes).await?;
+        let mut blobs = self.read(parent, &paths, max_file_bytes).await?;
+        for (path, blob) in paths.iter().zip(&mut blobs) {
+            if *blob == Blob::TooLarge && notebook::is_notebook(path) {
+                *blob = self.read_one(parent, path, notebook::MAX_BYTES).await?;
+            }
+        }
         let present: HashMap<&str, String> = paths
             .iter()
             .zip(blobs)
@@ -125,7 +131,7 @@ fn whole_sides(
     new: Option<&String>,
 ) -> Option<(String, String)> {
     match (&diff.file.status, diff.file.content) {
-        (_, Content::Binary) => Some(("\0before".into(), "\0after".into())),
+        (_, Content::Binary) => Some(("\0\x01before".into(), "\0\x01after".into())),
         (Status::Added | Status::Deleted, _) => {
             Some((diff.sketch(Side::Base), diff.sketch(Side::Head)))
         }

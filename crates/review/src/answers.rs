@@ -132,7 +132,7 @@ pub struct Verdicts {
 #[derive(Deserialize, JsonSchema)]
 pub struct Judgement {
     pub number: usize,
-    pub reasoning: String,
+    pub evidence: String,
     pub verdict: Ruling,
     pub severity: Severity,
     pub fix_is_right: bool,
@@ -175,7 +175,7 @@ pub struct Rechecks {
 #[derive(Deserialize, JsonSchema)]
 pub struct Rechecked {
     pub number: usize,
-    pub reasoning: String,
+    pub evidence: String,
     pub status: Standing,
     pub file: Option<String>,
     pub line: Option<u32>,
@@ -204,4 +204,29 @@ pub enum Intent {
     Disagreement,
     Question,
     Other,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Anthropic refuses, and bills, a call that seems to ask for the model's own thoughts.
+    #[test]
+    fn no_schema_or_prompt_asks_for_the_models_thoughts() {
+        let prompts = Prompts::default();
+        let apart = [tool::<Edits>, tool::<Matches>, tool::<Labels>, tool::<Problems>];
+        let all = tools(&prompts).into_iter().chain(apart.map(|tool| tool(&prompts)));
+        let schemas: String = all.map(|tool| tool.schema.to_string().to_lowercase()).collect();
+        let texts = serde_json::to_string(&prompts).unwrap().to_lowercase();
+        for word in
+            ["reasoning", "thinking", "thought process", "of thought", "step by step", "scratchpad"]
+        {
+            assert!(!schemas.contains(word) && !texts.contains(word), "{word}");
+        }
+        assert!(
+            schemas.contains("evidence")
+                && !schemas.contains("trace")
+                && !schemas.contains("thought")
+        );
+    }
 }

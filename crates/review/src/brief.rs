@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use reticent_domain::chunk::Chunk;
 use reticent_domain::diff::{FileChange, FileDiff};
 use reticent_domain::finding::Finding;
-use reticent_domain::glob::Patterns;
 use reticent_domain::identity::digest;
 use reticent_domain::ids::Sha;
 use reticent_domain::ledger::{Example, Policy};
 use reticent_domain::memory::Known;
 use reticent_domain::settings::Settings;
 use reticent_domain::text::{clip, count, one_line};
+use reticent_domain::withheld::Withheld;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Change;
@@ -41,12 +41,20 @@ pub struct Brief {
     pub(crate) notes: Vec<String>,
     pub(crate) files: Vec<FileChange>,
     pub(crate) manifests: Vec<String>,
-    /// Both names of each changed file that `never_send` covers on either side.
+    /// Both names of each changed file that is withheld on either side.
     pub(crate) withheld: BTreeSet<String>,
     #[serde(default)]
     pub(crate) policy: Policy,
     #[serde(default)]
     pub(crate) examples: Vec<Example>,
+    /// What the pushes since the last review have taken out of the change.
+    #[serde(default)]
+    pub(crate) taken_back: String,
+    /// The chunks that have been reviewed, and are only read again for what was taken back.
+    #[serde(default)]
+    pub(crate) again: BTreeSet<usize>,
+    #[serde(default)]
+    pub(crate) is_by_an_outsider: bool,
 }
 
 impl Brief {
@@ -68,15 +76,18 @@ impl Brief {
             withheld: BTreeSet::new(),
             policy: Policy::default(),
             examples: Vec::new(),
+            taken_back: String::new(),
+            again: BTreeSet::new(),
+            is_by_an_outsider: change.is_by_an_outsider,
         }
     }
 
     /// Sorts the changed files into those that may be named and those that are withheld.
     pub(crate) fn list(&mut self, changed: Vec<FileChange>) -> anyhow::Result<()> {
-        let never_send = Patterns::new(&self.settings.never_send)?;
+        let secret = Withheld::new(&self.settings)?;
         // Renaming a file does not make its content any less secret.
         let (withheld, listed): (Vec<_>, _) =
-            changed.into_iter().partition(|file| file.paths().any(|path| never_send.matches(path)));
+            changed.into_iter().partition(|file| file.paths().any(|path| secret.covers(path)));
         self.withheld = withheld.iter().flat_map(FileChange::paths).map(str::to_owned).collect();
         self.files = listed;
         Ok(())
@@ -90,6 +101,7 @@ impl Brief {
             ("guidelines", &self.guidelines),
             ("intent", &self.intent),
             ("earlier", &self.earlier_findings()),
+            ("taken_back", &self.taken_back),
             ("files", &self.listing(chunk)),
             ("diff", &diff.join("\n")),
         ])

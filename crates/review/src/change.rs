@@ -1,5 +1,6 @@
 //! What is to be reviewed, wherever it came from.
 
+use reticent_domain::account::Skipped;
 use reticent_domain::diff::FileDiff;
 use reticent_domain::ids::Sha;
 use reticent_repo::Objects;
@@ -33,6 +34,12 @@ pub struct Change {
     pub organisation: Option<Trusted>,
     /// What both the passes and the reader should know about how the change was read.
     pub notes: Vec<String>,
+    /// What belongs to the change, and could not be put into `head`.
+    pub left_out: Vec<Skipped>,
+    /// Its author has no say over the repository, and so cannot waive a rule.
+    pub is_by_an_outsider: bool,
+    /// The merge base and the head of the last review, if `objects` holds them.
+    pub last_reviewed: Option<(Sha, Sha)>,
 }
 
 impl Change {
@@ -49,6 +56,9 @@ impl Change {
             commits: Vec::new(),
             organisation: None,
             notes: Vec::new(),
+            left_out: Vec::new(),
+            is_by_an_outsider: false,
+            last_reviewed: None,
         }
     }
 }

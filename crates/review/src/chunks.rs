@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use reticent_domain::account::{SkipKind, Skipped};
 use reticent_domain::chunk::{self, Chunk};
 use reticent_domain::diff::{FileDiff, Status};
 use reticent_domain::memory::Coverage;
-use reticent_domain::route::{SkipKind, Skipped};
 use reticent_domain::settings::Settings;
 
 use crate::questions::Questions;
-use crate::recall::Prints;
+use crate::recall::{Due, Prints};
 use crate::voices::Audience;
 
 /// A chunk, and the lenses or packs that read it.
@@ -18,6 +18,7 @@ pub type Work = (Chunk, Vec<String>);
 pub struct Divider<'a> {
     pub prints: &'a Prints,
     pub coverage: &'a Coverage,
+    pub due: Due,
     pub audience: &'a Audience,
     pub settings: &'a Settings,
 }
@@ -53,8 +54,12 @@ impl Divider<'_> {
             .map(move |chunk| (chunk, passes.clone()))
     }
 
-    fn unreviewed(&self, diff: &FileDiff, passes: &[String]) -> Vec<(Vec<String>, FileDiff)> {
-        self.prints.unreviewed(diff, &self.audience.among(&diff.file.path, passes), self.coverage)
+    fn due_in(&self, diff: &FileDiff, passes: &[String]) -> Vec<(Vec<String>, FileDiff)> {
+        self.prints.due(
+            diff,
+            &self.audience.among(&diff.file.path, passes),
+            (self.coverage, self.due),
+        )
     }
 
     fn for_lenses(
@@ -65,7 +70,7 @@ impl Divider<'_> {
     ) -> Vec<Work> {
         // The sets of lenses differ after a run in which some failed, and where the ledger has some off.
         let mut parts: BTreeMap<Vec<String>, Vec<FileDiff>> = BTreeMap::new();
-        for (lenses, part) in diffs.iter().flat_map(|diff| self.unreviewed(diff, lenses)) {
+        for (lenses, part) in diffs.iter().flat_map(|diff| self.due_in(diff, lenses)) {
             parts.entry(lenses).or_default().push(part);
         }
         let mut work: Vec<_> = parts.into_iter().flat_map(|parts| self.cut(parts)).collect();
@@ -91,7 +96,7 @@ impl Divider<'_> {
     ) -> Vec<Work> {
         let remaining = diffs.iter().filter(|diff| diff.file.status != Status::Deleted);
         let mut parts: Vec<_> = remaining
-            .flat_map(|diff| self.unreviewed(diff, &questions.packs(&diff.file.path)))
+            .flat_map(|diff| self.due_in(diff, &questions.packs(&diff.file.path)))
             .collect();
         let over =
             parts.split_off(parts.len().min(self.settings.limits.max_pack_files.get() as usize));

@@ -187,7 +187,9 @@ pub(crate) fn text_of(blob: Blob, name: &str) -> Result<Option<String>, Settings
     match blob {
         Blob::Text(text) => Ok(Some(text)),
         Blob::Missing => Ok(None),
-        Blob::Binary => Err(SettingsError::new(name, "it is not UTF-8 text; save it as UTF-8")),
+        Blob::Binary | Blob::TextWithNuls => {
+            Err(SettingsError::new(name, "it is not UTF-8 text; save it as UTF-8"))
+        }
         Blob::TooLarge => Err(SettingsError::new(name, "it is too large")),
     }
 }

@@ -79,7 +79,16 @@ pub async fn draft(
         "files_with_no_parser": unparsed,
         "files_changed_since_last_version": touched.map(|touched| Vec::from_iter(touched.into_iter().filter(|path| paths.contains(path)))),
     });
-    brief.chunks = chunk::cut(diffs, room).into_iter().take(1).collect();
+    for diff in &mut diffs {
+        diff.cut_lines_at(room);
+    }
+    brief.chunks = chunk::cut(diffs, room);
+    if brief.chunks.len() > 1 && brief.settings.model.is_some() {
+        description
+            .notes
+            .push("The change is large, so the summary goes by its riskiest part.".into());
+    }
+    brief.chunks.truncate(1);
     brief.intent = redactor.text(&context::intent(&change.intent, operator.spec.as_deref()));
     // With no model to amend them, or no code to amend them by, the old sentences could only mislead.
     if let Some(last) = last.filter(|_| brief.settings.model.is_some() && !brief.chunks.is_empty())

@@ -30,7 +30,7 @@ pub struct Matches {
 #[derive(Deserialize, JsonSchema)]
 struct Matched {
     number: usize,
-    reasoning: String,
+    evidence: String,
     golden: Vec<usize>,
 }
 
@@ -42,7 +42,7 @@ pub struct Labels {
 #[derive(Deserialize, JsonSchema)]
 pub struct Label {
     number: usize,
-    pub reasoning: String,
+    pub evidence: String,
     pub is_true: bool,
     pub severity: Severity,
     pub category: Category,
@@ -57,7 +57,7 @@ pub struct Problems {
 pub struct Problem {
     /// The leads that are about it.
     pub leads: Vec<usize>,
-    pub reasoning: String,
+    pub evidence: String,
     pub message: String,
     pub tp_fp: Truth,
     pub severity: Severity,
@@ -68,7 +68,7 @@ pub struct Problem {
 #[derive(Clone, Default)]
 pub struct Likeness {
     pub golden: Vec<usize>,
-    pub reasoning: String,
+    pub evidence: String,
 }
 
 impl Reviewer<'_> {
@@ -113,8 +113,7 @@ impl Reviewer<'_> {
                     for matched in self.ask(question(None, tail), check).await?.candidates {
                         let likeness = &mut likenesses[ours[matched.number - 1]];
                         if likeness.golden.is_empty() {
-                            likeness.reasoning =
-                                self.remark(&matched.reasoning, MAX_REASONING_CHARS);
+                            likeness.evidence = self.remark(&matched.evidence, MAX_REASONING_CHARS);
                         }
                         likeness
                             .golden
@@ -156,8 +155,8 @@ impl Reviewer<'_> {
                 covers_each_once(answer.labels.iter().map(|label| label.number), batch.len())
             };
             for label in self.ask(question(chunk_of(&batch[0]), tail), check).await?.labels {
-                let reasoning = self.remark(&label.reasoning, MAX_REASONING_CHARS);
-                labels.push(Label { number: batch[label.number - 1], reasoning, ..label });
+                let evidence = self.remark(&label.evidence, MAX_REASONING_CHARS);
+                labels.push(Label { number: batch[label.number - 1], evidence, ..label });
             }
         }
         labels.sort_by_key(|label| label.number);
@@ -182,7 +181,7 @@ impl Reviewer<'_> {
         for problem in &mut problems {
             problem.leads.iter_mut().for_each(|number| *number -= 1);
             problem.message = self.remark(&problem.message, MAX_REASONING_CHARS);
-            problem.reasoning = self.remark(&problem.reasoning, MAX_REASONING_CHARS);
+            problem.evidence = self.remark(&problem.evidence, MAX_REASONING_CHARS);
         }
         Ok(problems)
     }

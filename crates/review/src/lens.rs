@@ -7,6 +7,7 @@ use reticent_domain::anchor::locate;
 use reticent_domain::finding::{Claim, Dropped, Fate, Finding};
 use reticent_domain::job::{Focus, Sifted};
 use reticent_domain::ledger::{Decision, Example, Voice};
+use reticent_domain::notebook::is_notebook;
 use reticent_domain::text::clip;
 use reticent_domain::waiver;
 use reticent_model::PassError;
@@ -18,7 +19,8 @@ use crate::questions::Questions;
 use crate::reviewer::{Question, Reviewer};
 use crate::tools::inside;
 
-const MAX_FINDINGS: usize = 10;
+/// More than an answer has room for. A pass that reports more counts as unfinished.
+const MAX_FINDINGS: usize = 100;
 const MAX_EXAMPLES: usize = 4;
 const MAX_EXAMPLE_CHARS: usize = 600;
 const MAX_DROPPED_CHARS: usize = 500;
@@ -42,7 +44,9 @@ impl Brief {
                     ("system", format!("{}\n\n{}", prompts.get("lens"), prompts.brief(name)), None)
                 }
             };
-        let tail = tail + &self.examples_for(focus);
+        let again =
+            self.again.contains(&focus.chunk).then(|| format!("\n\n{}", prompts.get("again")));
+        let tail = tail + &self.examples_for(focus) + &again.unwrap_or_default();
         Ok((Question { pass: &focus.lens, system, chunk: Some(focus.chunk), tail }, open_rules))
     }
 
@@ -150,7 +154,9 @@ impl Reviewer<'_> {
         if !is_shown && self.reader.brief.begun.contains(&diff.file.path) {
             return Ok(Err(Fate::OutsideChange));
         }
-        if let Some(reason) = waiver::reason(&text, located.span, rule) {
+        if !self.reader.brief.is_by_an_outsider
+            && let Some(reason) = waiver::reason(&text, located.span, rule)
+        {
             return Ok(Err(Fate::Waived { reason }));
         }
         let redactor = self.reader.redactor;
@@ -162,7 +168,8 @@ impl Reviewer<'_> {
             fix: reported
                 .fix
                 .as_deref()
-                .filter(|_| located.whole_lines)
+                // In a notebook, code is JSON text, which a plain fix would break.
+                .filter(|_| located.whole_lines && !is_notebook(&diff.file.path))
                 .map(|fix| redactor.text(fix)),
         };
         Ok(Finding::new(claim, &diff, side, &text, located.span).ok_or(Fate::OutsideChange))

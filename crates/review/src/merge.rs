@@ -58,7 +58,14 @@ impl Reviewer<'_> {
             let members = || group.drop.iter().chain([&group.keep]).map(|number| number - 1);
             let old = members().find(|&index| index >= findings.len());
             let keep = old.unwrap_or(group.keep - 1);
-            let dropped = members().filter(|&index| index != keep && index < findings.len());
+            // A graver finding says something new, and must not vanish behind a quiet one.
+            let adds_nothing = |index: usize| {
+                old.is_none_or(|old| {
+                    earlier[old - findings.len()].stands_for(findings[index].severity)
+                })
+            };
+            let dropped = members()
+                .filter(|&index| index != keep && index < findings.len() && adds_nothing(index));
             dropped
                 .map(|index| Duplicate {
                     keep: ids[keep].clone(),

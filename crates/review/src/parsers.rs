@@ -43,7 +43,9 @@ pub async fn check(
     let heads: HashMap<_, _> =
         sources.iter().map(|source| (&source.diff.file.path, &source.head)).collect();
     for finding in std::mem::take(&mut checked.findings) {
-        let head = heads.get(&finding.file).filter(|_| finding.side == Side::Head);
+        let head = heads
+            .get(&finding.file)
+            .filter(|_| finding.side == Side::Head && !change.is_by_an_outsider);
         let waived = head.and_then(|head| waiver::reason(head, finding.span(), &finding.rule));
         let finding = without_secrets(finding, redactor);
         match waived {

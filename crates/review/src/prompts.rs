@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use reticent_domain::glob::Pattern;
 use reticent_domain::settings::SettingsError;
-use reticent_domain::text::nearest;
+use reticent_domain::text::{is_a_path, nearest};
 use serde::{Deserialize, Serialize};
 
 use crate::sections::{self, is_id};
@@ -36,6 +36,7 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "pack",
     "system",
     "lens",
+    "again",
     "examples",
     "refute",
     "merge",
@@ -95,7 +96,7 @@ impl Prompts {
             |holds: bool, problem: &str| if holds { Ok(()) } else { Err(problem.to_owned()) };
         require(!text.contains('\0'), "it is not UTF-8 text; save it as UTF-8")?;
         // A symbolic link reads as the name of its target.
-        require(text.trim().contains(char::is_whitespace), "it is empty or a symbolic link")?;
+        require(!text.trim().is_empty() && !is_a_path(text), "it is empty or a symbolic link")?;
         require(
             text.len() as u64 <= MAX_PROMPT_BYTES,
             &format!("it is over {MAX_PROMPT_BYTES} bytes"),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use reticent_domain::chunk::Chunk;
 use reticent_domain::command::Depth;
 use reticent_domain::diff::{Edit, FileDiff, Side};
-use reticent_domain::finding::{Fate, Finding};
+use reticent_domain::finding::{Fate, Finding, Severity};
 use reticent_domain::ids::Sha;
 use reticent_domain::job::Sifted;
 use reticent_domain::memory::{self, Coverage, Known, Lines, Memory, Positions, Recall, Sighting};
@@ -13,6 +13,14 @@ use reticent_domain::redact::Redactor;
 
 /// Each file's text at base and at head.
 pub type Texts = HashMap<String, (String, String)>;
+
+/// Which lines a pass is to read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Due {
+    Unreviewed,
+    /// Again, after a push has taken something back.
+    Reviewed,
+}
 
 /// The fingerprints of a change's lines.
 pub struct Prints(HashMap<String, FilePrints>);
@@ -66,18 +74,22 @@ impl Prints {
         lines
     }
 
-    /// The parts of a file that some of `passes` have yet to see, each with those passes.
-    pub fn unreviewed(
+    /// The parts of a file that are due for some of `passes`, each with those passes.
+    pub fn due(
         &self,
         diff: &FileDiff,
         passes: &[String],
-        coverage: &Coverage,
+        (coverage, due): (&Coverage, Due),
     ) -> Vec<(Vec<String>, FileDiff)> {
         let path = &diff.file.path;
         let lacking = |print: &Option<u64>| -> Vec<&String> {
             passes
                 .iter()
-                .filter(|pass| print.is_some_and(|print| !coverage.covers(path, print, pass)))
+                .filter(|pass| {
+                    print.is_some_and(|print| {
+                        coverage.covers(path, print, pass) == (due == Due::Reviewed)
+                    })
+                })
                 .collect()
         };
         let by_line: Vec<_> = self.0[path].in_order.iter().map(lacking).collect();
@@ -191,7 +203,10 @@ pub fn recall(memory: &Memory, head: &Head<'_>, prints: &Prints, parsed: &mut Si
     };
     let rechecks =
         memory.findings.iter().filter(is_due).map(|known| known.finding.id.clone()).collect();
-    Recall { rechecks, renames, coverage, sightings, positions, ..Recall::default() }
+    let is_settled = |known: &&Known| !known.is_shadow() && known.stands_for(Severity::High);
+    let settled =
+        memory.findings.iter().filter(is_settled).map(|known| known.finding.id.clone()).collect();
+    Recall { rechecks, settled, renames, coverage, sightings, positions, ..Recall::default() }
 }
 
 /// In its own file, or else in the one other file into which this change has put its code.

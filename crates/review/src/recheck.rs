@@ -46,7 +46,7 @@ impl Reviewer<'_> {
                 };
                 all.push(Recheck {
                     id: known.finding.id.clone(),
-                    reasoning: self.remark(&entry.reasoning, MAX_REASONING_CHARS),
+                    reasoning: self.remark(&entry.evidence, MAX_REASONING_CHARS),
                     verdict,
                 });
             }

@@ -9,6 +9,9 @@ use reticent_model::PassError;
 use crate::answers::{Ruling, Verdicts};
 use crate::reviewer::{Describe, MAX_REASONING_CHARS, Question, Reviewer, covers_each_once};
 
+/// Candidates in one conversation.
+const BATCH: usize = 10;
+
 impl Reviewer<'_> {
     /// `suppressed` holds the ids and fingerprints of the findings that people have silenced.
     pub async fn refute(
@@ -25,9 +28,18 @@ impl Reviewer<'_> {
                 None => candidates.push(candidate),
             }
         }
-        if candidates.is_empty() {
-            return Ok(sifted);
+        for batch in candidates.chunks(BATCH) {
+            self.refute_batch(chunk, batch, &mut sifted).await?;
         }
+        Ok(sifted)
+    }
+
+    async fn refute_batch(
+        &mut self,
+        chunk: usize,
+        candidates: &[Finding],
+        sifted: &mut Sifted,
+    ) -> Result<(), PassError> {
         let tail =
             self.tail_with("refute", "candidates", candidates.iter().map(Describe::describe));
         let check = |answer: &Verdicts| {
@@ -41,8 +53,8 @@ impl Reviewer<'_> {
             .await?;
 
         verdicts.sort_by_key(|judgement| judgement.number);
-        for (candidate, judgement) in candidates.into_iter().zip(verdicts) {
-            let reasoning = self.remark(&judgement.reasoning, MAX_REASONING_CHARS);
+        for (candidate, judgement) in candidates.iter().cloned().zip(verdicts) {
+            let reasoning = self.remark(&judgement.evidence, MAX_REASONING_CHARS);
             match judgement.verdict {
                 Ruling::Confirmed => sifted.kept.push(Finding {
                     severity: candidate.severity.min(judgement.severity),
@@ -58,7 +70,7 @@ impl Reviewer<'_> {
                 }
             }
         }
-        Ok(sifted)
+        Ok(())
     }
 
     /// The fate of a candidate that is not worth a refuter, as it is known already.
@@ -73,7 +85,7 @@ impl Reviewer<'_> {
             return Some(Fate::Suppressed);
         }
         known
-            .filter(|known| known.is_open())
+            .filter(|known| known.is_open() && known.stands_for(candidate.severity))
             .map(|known| Fate::Repeat { of: known.finding.id.clone() })
     }
 }

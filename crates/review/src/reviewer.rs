@@ -1,9 +1,9 @@
 //! What all kinds of pass have in common.
 
 use reticent_domain::finding::Finding;
-use reticent_domain::glob::Patterns;
 use reticent_domain::memory::Known;
 use reticent_domain::redact::Redactor;
+use reticent_domain::withheld::Withheld;
 use reticent_model::{Entry, Models, Pass, PassError, Prompt, Supervisor};
 use reticent_repo::Objects;
 use serde_json::{Value, json};
@@ -39,8 +39,7 @@ impl<'a> Reviewer<'a> {
         models: &'a Models,
         supervisor: &'a dyn Supervisor,
     ) -> anyhow::Result<Self> {
-        let never_send = Patterns::new(&brief.settings.never_send)?;
-        let reader = Reader { objects, brief, never_send, redactor };
+        let reader = Reader { objects, brief, withheld: Withheld::new(&brief.settings)?, redactor };
         Ok(Self { reader, models, supervisor, transcript: Vec::new() })
     }
 

@@ -5,29 +5,33 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
-use reticent_domain::diff::{MAX_LINE_CHARS, Side};
-use reticent_domain::glob::Patterns;
+use reticent_domain::diff::Side;
 use reticent_domain::ids::Sha;
-use reticent_domain::redact::Redactor;
+use reticent_domain::notebook::is_notebook;
+use reticent_domain::redact::{PLACEHOLDER, Redactor};
 use reticent_domain::text::{clip, is_plain_path};
+use reticent_domain::withheld::Withheld;
 use reticent_model::{ToolCall, Toolbox, Worth};
 use reticent_repo::{Blob, Match, Objects};
 
 use crate::answers::{Arguments, ListFiles, ReadFile, Search};
 use crate::brief::Brief;
+use crate::texts;
 
 const MAX_LINES: usize = 400;
 const MAX_READ_BYTES: usize = 40_000;
 const MAX_MATCHES: usize = 60;
 const MAX_MATCH_CHARS: usize = 240;
+/// Each has to be read, to tell a match in its source from one in its outputs.
+const MAX_SEARCHED_NOTEBOOKS: usize = 20;
 const MAX_ENTRIES: usize = 300;
-const WITHHELD: &str = "The operator withholds this path.";
+const WITHHELD: &str = "This path is withheld.";
 
 /// The repository as a model may see it: without withheld paths, and without secrets.
 pub struct Reader<'a> {
     pub objects: &'a Objects,
     pub brief: &'a Brief,
-    pub never_send: Patterns,
+    pub withheld: Withheld,
     pub redactor: &'a Redactor,
 }
 
@@ -53,7 +57,7 @@ impl Toolbox for Reader<'_> {
 /// Each tool gives what it found, or why it found nothing.
 impl Reader<'_> {
     pub fn withholds(&self, path: &str) -> bool {
-        self.never_send.matches(path.trim_end_matches('/')) || self.brief.withheld.contains(path)
+        self.withheld.covers(path.trim_end_matches('/')) || self.brief.withheld.contains(path)
     }
 
     fn revision(&self, side: Side) -> &Sha {
@@ -66,7 +70,7 @@ impl Reader<'_> {
     /// A file with its secrets redacted, which is the text that quotes are taken from.
     pub async fn file(&self, side: Side, path: &str) -> anyhow::Result<Blob> {
         let max_bytes = self.brief.settings.limits.max_file_bytes.get();
-        Ok(match self.objects.read_one(self.revision(side), path, max_bytes).await? {
+        Ok(match texts::read(self.objects, self.revision(side), path, max_bytes).await? {
             Blob::Text(text) => Blob::Text(self.redactor.text(&text)),
             other => other,
         })
@@ -79,7 +83,7 @@ impl Reader<'_> {
         }
         let text = match self.file(request.side, path).await.map_err(|error| error.to_string())? {
             Blob::Text(text) => text,
-            Blob::Binary => return Err("This file is binary.".into()),
+            Blob::Binary | Blob::TextWithNuls => return Err("This file is binary.".into()),
             Blob::TooLarge => {
                 return Err("This file is too large to read, but it can be searched.".into());
             }
@@ -89,9 +93,11 @@ impl Reader<'_> {
         let last = request.end_line.map_or(usize::MAX, |line| line as usize);
         let mut out = String::new();
         let mut shown = first - 1;
-        for line in text.lines().take(last).skip(first - 1).take(MAX_LINES) {
-            shown += 1;
-            let _ = writeln!(out, "{shown}|{}", clip(line, MAX_LINE_CHARS));
+        let is_own = texts::is_own_line(path);
+        let lines = (1..).zip(text.lines()).take(last).skip(first - 1);
+        for (number, line) in lines.filter(|(_, line)| is_own(line)).take(MAX_LINES) {
+            shown = number;
+            let _ = writeln!(out, "{number}|{}", clip(line, MAX_READ_BYTES));
             if out.len() > MAX_READ_BYTES {
                 break;
             }
@@ -112,12 +118,14 @@ impl Reader<'_> {
             // Lines past the limit are only counted, so they need no redaction.
             let is_shown = kept.load(Relaxed) > MAX_MATCHES
                 || (!self.withholds(&found.path) && self.redactor.text(&found.text) == found.text);
-            kept.fetch_add(is_shown.into(), Relaxed);
+            kept.fetch_add((is_shown && !is_notebook(&found.path)).into(), Relaxed);
             is_shown
         };
         let (revision, globs) = (self.revision(request.side), glob.as_slice());
         let found = self.objects.search_among(revision, &request.pattern, globs, &is_shown).await;
         let (matches, whole) = found.map_err(|error| error.to_string())?;
+        let (matches, are_all) =
+            self.without_outputs(request.side, matches).await.map_err(|error| error.to_string())?;
         let mut out = String::new();
         for found in matches.iter().take(MAX_MATCHES) {
             let _ = writeln!(
@@ -128,10 +136,37 @@ impl Reader<'_> {
                 clip(&found.text, MAX_MATCH_CHARS)
             );
         }
-        if matches.len() > MAX_MATCHES || !whole {
+        if matches.len() > MAX_MATCHES || !whole || !are_all {
             out.push_str("(There are more matches. Narrow the pattern or the path.)");
         }
         if out.is_empty() { Err("No matches.".into()) } else { Ok(out) }
+    }
+
+    /// Leaves out the matches in notebooks' outputs. The flag says whether every notebook was looked at.
+    async fn without_outputs(
+        &self,
+        side: Side,
+        matches: Vec<Match>,
+    ) -> anyhow::Result<(Vec<Match>, bool)> {
+        let (mut kept, mut notebooks) = (Vec::new(), 0);
+        for of_file in matches.chunk_by(|a, b| a.path == b.path) {
+            let path = &of_file[0].path;
+            if !is_notebook(path) {
+                kept.extend_from_slice(of_file);
+                continue;
+            }
+            notebooks += 1;
+            if notebooks <= MAX_SEARCHED_NOTEBOOKS {
+                let source = self.file(side, path).await?.into_text().unwrap_or_default();
+                let lines = Vec::from_iter(source.lines());
+                kept.extend(of_file.iter().filter_map(|found| {
+                    let line = lines.get(found.line as usize - 1)?;
+                    let is_shown = !line.is_empty() && !line.contains(PLACEHOLDER);
+                    is_shown.then(|| Match { text: (*line).into(), ..found.clone() })
+                }));
+            }
+        }
+        Ok((kept, notebooks <= MAX_SEARCHED_NOTEBOOKS))
     }
 
     async fn list_files(&self, request: ListFiles) -> Result<String, String> {

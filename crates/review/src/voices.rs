@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use reticent_domain::account::{self, SkipKind, Skipped};
 use reticent_domain::chunk::risk;
 use reticent_domain::ledger::{Example, Judge, Policy, Voice};
-use reticent_domain::route::{SkipKind, Skipped};
 use reticent_domain::settings::{LedgerSettings, split_member};
 
 use crate::questions::Questions;
@@ -110,7 +110,7 @@ impl Audience {
     pub fn with_the_voiceless(&self, mut skipped: Vec<Skipped>) -> Vec<Skipped> {
         skipped.retain(|file| !self.voiceless.contains(&file.file));
         skipped.extend(self.voiceless.iter().map(|path| Skipped::new(path, SkipKind::Voiceless)));
-        skipped.sort_by(|a, b| (a.kind, &a.file).cmp(&(b.kind, &b.file)));
+        account::sort(&mut skipped);
         skipped
     }
 

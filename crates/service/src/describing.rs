@@ -43,8 +43,8 @@ impl Worker {
         let (github, store) = (self.github()?, &self.bus.store);
         check_limits(store, github, &pull.repo, asked_in.is_none()).await?;
         let now = github.pull(pull).await?;
-        let is_live =
-            presence(github, &self.operator.settings.rollout, &pull.repo).await? == Presence::Live;
+        let is_live = presence(github, store, &self.operator.settings.rollout, &pull.repo).await?
+            == Presence::Live;
         let mut next = Vec::new();
         let may_write = now.is_open && is_live && !store.is_paused(&pull.repo.name).await?;
         // Otherwise a command, or a block that the author has pasted in, would get round the lock.
@@ -90,8 +90,8 @@ impl Worker {
             return Ok(Described { description: None, failure: None, transcript: Vec::new() });
         }
         let pull = target.map(|target| &target.pull);
-        self.check_models(&mut draft.brief.settings, pull.map(|pull| &pull.repo))
-            .map_err(Failure::Permanent)?;
+        let names = self.locked_names(pull).await?;
+        self.check_models(&mut draft.brief.settings, &names).map_err(Failure::Permanent)?;
         if !draft.needs_a_model() {
             return Ok(Described {
                 description: Some(draft.description),

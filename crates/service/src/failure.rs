@@ -7,10 +7,18 @@ use reticent_domain::job::{Role, Task};
 use reticent_model::PassError;
 
 const MAX_DELAY: Duration = Duration::from_secs(600);
+/// A day's worth, at the longest delay.
+const ATTEMPTS_IN_AN_OUTAGE: u32 = 150;
+/// How often something that a webhook has told of is looked for. By default, over a minute.
+pub const LOOKS: u32 = 6;
 
 #[derive(Debug)]
 pub enum Failure {
     Retry(String),
+    /// GitHub is not answering. Nothing can be said without it, so the job outlasts a day of this.
+    Outage(String),
+    /// GitHub does not know of something, perhaps because its API lags behind its webhooks.
+    NotThereYet(String),
     /// Somebody asked us to wait, which costs no attempt.
     Wait(Duration, String),
     Permanent(String),
@@ -20,7 +28,9 @@ pub enum Failure {
 impl Failure {
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Retry(_) | Self::Permanent(_) => "failed",
+            Self::Retry(_) | Self::Outage(_) | Self::NotThereYet(_) | Self::Permanent(_) => {
+                "failed"
+            }
             Self::Wait(..) => "waiting",
             Self::OutOfBudget(_) => "out_of_budget",
         }
@@ -58,7 +68,10 @@ impl From<reticent_github::Error> for Failure {
     fn from(error: reticent_github::Error) -> Self {
         match error {
             reticent_github::Error::RateLimited(wait) => Self::Wait(wait, error.to_string()),
-            reticent_github::Error::Unknown(_) => Self::Retry(error.to_string()),
+            reticent_github::Error::Unknown(_) => Self::Outage(error.to_string()),
+            reticent_github::Error::Refused { status: 404, .. } => {
+                Self::NotThereYet(error.to_string())
+            }
             reticent_github::Error::Refused { .. } => Self::Permanent(error.to_string()),
         }
     }
@@ -94,7 +107,18 @@ impl Policy {
             (Task::Intake { .. }, false) => (20, self.first_retry * 4),
             (_, false) => (4, self.first_retry * 20),
         };
-        (failures + 1 < attempts).then(|| (first * (1 << failures)).min(MAX_DELAY))
+        backoff(first, failures, attempts)
+    }
+
+    pub fn retry_after_an_outage(&self, task: &Task, failures: u32) -> Option<Duration> {
+        match self.is_attended {
+            true => self.retry_in(task, failures),
+            false => backoff(self.first_retry * 4, failures, ATTEMPTS_IN_AN_OUTAGE),
+        }
+    }
+
+    pub fn look_again_in(&self, misses: u32) -> Option<Duration> {
+        backoff(self.first_retry * 4, misses, LOOKS).filter(|_| !self.is_attended)
     }
 
     /// Whether to wait as asked, on a job's claim of this number. In the service a run's deadline
@@ -106,4 +130,8 @@ impl Policy {
             _ => true,
         }
     }
+}
+
+fn backoff(first: Duration, failures: u32, attempts: u32) -> Option<Duration> {
+    (failures + 1 < attempts).then(|| (first * (1 << failures.min(20))).min(MAX_DELAY))
 }

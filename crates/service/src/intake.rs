@@ -3,20 +3,35 @@
 use std::time::Duration;
 
 use reticent_domain::command::Depth;
+use reticent_domain::event::Expected;
 use reticent_domain::ids::{PullRef, Repo};
-use reticent_domain::job::{Output, Skip};
+use reticent_domain::job::{Output, Skip, Task};
+use reticent_domain::rollout::Provenance;
 use reticent_domain::settings::{Presence, Rollout};
 use reticent_github::{Error, GitHub, Pull, Standing};
-use reticent_store::{Claim, Sighted, Terms};
+use reticent_store::{Claim, Sighted, Store, Terms};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Policy};
 use crate::pacer::check_limits;
 use crate::worker::Worker;
 
 /// GitHub is only asked when the roll-out goes by topics.
-pub async fn presence(github: &GitHub, rollout: &Rollout, repo: &Repo) -> Result<Presence, Error> {
+pub async fn presence(
+    github: &GitHub,
+    store: &Store,
+    rollout: &Rollout,
+    repo: &Repo,
+) -> anyhow::Result<Presence> {
     let topics = if rollout.topics.is_some() { github.topics(repo).await? } else { Vec::new() };
-    Ok(rollout.presence(repo, &topics))
+    let names = if rollout.except.is_empty() { Vec::new() } else { store.names_of(repo).await? };
+    Ok(rollout.presence(repo, &names, &topics))
+}
+
+/// Whether someone with no say over the repository has opened it.
+pub async fn is_by_an_outsider(github: &GitHub, pull: &Pull) -> Result<bool, Error> {
+    // To an App, a member who keeps their membership private looks like anyone else.
+    let Provenance { author, may_be_outsider, .. } = &pull.provenance;
+    Ok(*may_be_outsider && !github.can_write(&pull.target.pull.repo, author).await?)
 }
 
 impl Worker {
@@ -25,16 +40,33 @@ impl Worker {
         claim: &Claim,
         pull: &PullRef,
         asked: Option<Depth>,
+        expected: Option<&Expected>,
     ) -> Result<(), Failure> {
         let (github, store, settings) = (self.github()?, &self.bus.store, &self.operator.settings);
         check_limits(store, github, &pull.repo, asked.is_none()).await?;
-        let presence = presence(github, &settings.rollout, &pull.repo).await?;
+        let presence = presence(github, store, &settings.rollout, &pull.repo).await?;
         if presence == Presence::Off {
             return Ok(store.finish(claim, &Output::Done).await.map(drop)?);
         }
         let now = github.pull(pull).await?;
         let repo = &now.target.pull.repo;
         store.note_repository(repo).await?;
+        // Either the event is out of date, or the API is.
+        if let Some(expected) =
+            expected.filter(|expected| !expected.is_met(&now.target, now.is_open, now.is_draft))
+        {
+            let policy = Policy { first_retry: settings.service.first_retry(), is_attended: false };
+            if let Some(delay) = policy.look_again_in(expected.misses) {
+                let expected = Some(Expected { misses: expected.misses + 1, ..expected.clone() });
+                store
+                    .schedule_in(&Task::Intake { pull: pull.clone(), asked, expected }, delay)
+                    .await?;
+            }
+            // The first look has dealt with what is there.
+            if expected.misses > 0 {
+                return Ok(store.finish(claim, &Output::Done).await.map(drop)?);
+            }
+        }
         let terms = Terms {
             skip: self.skip(&now).await?,
             is_shadow: presence == Presence::Shadow,
@@ -48,13 +80,11 @@ impl Worker {
     }
 
     async fn skip(&self, pull: &Pull) -> Result<Option<Skip>, Failure> {
-        let (repo, author) = (&pull.target.pull.repo, &pull.provenance.author);
-        if self.bus.store.is_paused(&repo.name).await? {
+        if self.bus.store.is_paused(&pull.target.pull.repo.name).await? {
             return Ok(Some(Skip::PausedByOperator));
         }
         Ok(match self.operator.settings.filters.skip(&pull.provenance, &pull.target.base_branch) {
-            // To an App, a member who keeps their membership private looks like anyone else.
-            Some(Skip::Outsider) if self.github()?.can_write(repo, author).await? => None,
+            Some(Skip::Outsider) if !is_by_an_outsider(self.github()?, pull).await? => None,
             skip => skip,
         })
     }
@@ -67,7 +97,7 @@ impl Worker {
             Standing::Suspended => store.suspend(installation).await?,
             Standing::Removed => {
                 for repo in &known {
-                    store.purge(repo).await?;
+                    store.retire(repo).await?;
                 }
             }
             Standing::Active => {
@@ -81,7 +111,7 @@ impl Worker {
                 {
                     // A list that changes between two pages can leave one out.
                     match github.git_token(repo).await {
-                        Err(error) if error.status() == Some(422) => store.purge(repo).await?,
+                        Err(error) if error.status() == Some(422) => store.retire(repo).await?,
                         token => drop(token?),
                     }
                 }

@@ -31,6 +31,7 @@ mod worker;
 
 pub use bus::Bus;
 pub use handler::Handler;
+pub use intake::is_by_an_outsider;
 pub use ledger::StoredLedger;
 pub use operations::{Needs, Operations};
 pub use pacer::StorePacer;

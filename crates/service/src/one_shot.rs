@@ -73,8 +73,10 @@ pub async fn describe(
         .await?;
     let claim = store.claim_next(Role::Worker, *lease).await?.context("the job is gone")?;
     worker.describe(&claim, target, even_if_current, false).await.map_err(|failure| match failure {
-        Failure::Retry(why) | Failure::Wait(_, why) => Unavailable(why).into(),
-        Failure::Permanent(why) => anyhow!(why),
+        Failure::Retry(why) | Failure::Outage(why) | Failure::Wait(_, why) => {
+            Unavailable(why).into()
+        }
+        Failure::Permanent(why) | Failure::NotThereYet(why) => anyhow!(why),
         Failure::OutOfBudget(shortfall) => shortfall.into(),
     })
 }
@@ -112,7 +114,11 @@ async fn report(store: &Store, id: RunId) -> Result<Report> {
     }
     let run = store.run(id).await?;
     let why = match outputs.get(&Task::Publish) {
-        Some(Output::Failed(why)) if run.state != RunState::Superseded => why,
+        Some(Output::Failed(why) | Output::Unavailable(why))
+            if run.state != RunState::Superseded =>
+        {
+            why
+        }
         _ => "the pull request changed meanwhile",
     };
     let mut report = outputs.report(run.halt, store.usage(id).await?);

@@ -29,7 +29,10 @@ impl Needs {
         if let Some(store) = &self.store
             && !matches!(timeout(READY_TIMEOUT, store.ping()).await, Ok(Ok(())))
         {
-            return (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n");
+            return (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the database does not answer, or takes no writes\n",
+            );
         }
         if let Some(broker) = &self.broker
             && !matches!(timeout(READY_TIMEOUT, broker.ping()).await, Ok(Ok(())))

@@ -143,7 +143,7 @@ impl Publisher {
     async fn may_write(&self, repo: &Repo, can_wait: bool) -> Result<bool, Failure> {
         let Some(github) = self.github.as_deref() else { return Ok(false) };
         check_limits(&self.store, github, repo, can_wait).await?;
-        Ok(presence(github, &self.settings.rollout, repo).await? == Presence::Live)
+        Ok(presence(github, &self.store, &self.settings.rollout, repo).await? == Presence::Live)
     }
 
     /// Fails with a wait while the installation's writes are needed for what matters more.
@@ -223,6 +223,8 @@ impl Publisher {
         }
         if run.halt == Some(Halt::Overdue) {
             self.store.go_on_after_deadline(&target.pull).await?;
+        } else if outputs.met_an_outage() && self.needs_check {
+            self.store.go_on_after_an_outage(&target.pull).await?;
         }
         self.store.end_run(run.id, &report).await?;
         metering::run(run, &outputs, &own, &report, true);

@@ -78,7 +78,14 @@ impl Reconciler<'_> {
         }
         let mut refused = None;
         for update in &writes.update {
-            if let Some(error) = refusal(self.update(update).await)? {
+            let updated = self.update(update).await;
+            // The comment has been deleted since we read it, so the next attempt writes a new one.
+            if let Err(error @ Error::Refused { status: 404, .. }) = &updated
+                && self.claim.failures == 0
+            {
+                return Err(Failure::Retry(error.to_string()));
+            }
+            if let Some(error) = refusal(updated)? {
                 memory.demote(&update.adds);
                 refused = Some(error);
             }

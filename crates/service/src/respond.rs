@@ -14,7 +14,7 @@ use reticent_domain::settings::Presence;
 use reticent_review::{Brief, Response, Reviewer};
 use reticent_store::Claim;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, LOOKS};
 use crate::intake::presence;
 use crate::pacer::check_limits;
 use crate::supervisor::RunSupervisor;
@@ -36,11 +36,18 @@ impl Worker {
     ) -> Result<(), Failure> {
         let (github, store) = (self.github()?, &self.bus.store);
         check_limits(store, github, &pull.repo, false).await?;
-        if presence(github, &self.operator.settings.rollout, &pull.repo).await? != Presence::Live {
+        if presence(github, store, &self.operator.settings.rollout, &pull.repo).await?
+            != Presence::Live
+        {
             return Ok(store.finish(claim, &Output::Done).await.map(drop)?);
         }
         let is_paused = store.is_paused(&pull.repo.name).await?;
         let conversation = github.comments(pull).await?;
+        // The API can lag behind the webhook. After the last look, the comment counts as deleted.
+        if conversation.comments().all(|remark| remark.id != comment) && claim.failures + 1 < LOOKS
+        {
+            return Err(Failure::NotThereYet("GitHub does not show the comment".into()));
+        }
         let thread = conversation.thread_with(comment).filter(|thread| !thread.shown().is_empty());
         let is_for_us = |remark: &&Remark| {
             !remark.is_bot
@@ -59,7 +66,7 @@ impl Worker {
         };
 
         let memory = self.memory_with(pull, &conversation).await?;
-        let review = |asked| Some(Task::Intake { pull: pull.clone(), asked });
+        let review = |asked| Some(Task::intake(pull.clone(), asked));
         let say = |markdown: &str| Some((markdown.to_owned(), None));
         let about = |id: &str, said: &dyn Fn(&Known) -> Said| {
             Some(

@@ -6,12 +6,16 @@ use anyhow::{Context, Result};
 use reticent_domain::describe::block;
 use reticent_domain::event::PullTarget;
 use reticent_domain::ids::{Repo, Sha};
-use reticent_github::{GitHub, Repository};
+use reticent_github::{Comparison, Error, GitHub, Repository};
 use reticent_repo::{Mirrors, Objects, Remote};
 use reticent_review::{Brief, Change, Intent, Operator, Trusted};
 use reticent_store::Run;
 
+use crate::intake::is_by_an_outsider;
 use crate::tickets;
+
+/// As many as GitHub lists.
+const MAX_COMMITS: usize = 100;
 
 pub enum Source {
     /// The one change of a command-line review.
@@ -30,10 +34,28 @@ impl Source {
             Self::GitHub(github, mirrors) => {
                 let target = target.context("there is no pull request")?;
                 let mut change = Fetcher { github, mirrors }.change(target).await?;
-                tickets::attach(&mut change, github, operator, &github.pull(&target.pull).await?)
-                    .await;
+                let pull = github.pull(&target.pull).await?;
+                change.is_by_an_outsider = is_by_an_outsider(github, &pull).await?;
+                tickets::attach(&mut change, github, operator, &pull).await;
                 Ok(change)
             }
+        }
+    }
+
+    /// Those commits may be gone after a forced push, which costs a larger review and no more.
+    pub(crate) async fn add_last_reviewed(
+        &self,
+        change: &mut Change,
+        repo: &Repo,
+        (base, head): (&Sha, &Sha),
+    ) {
+        let Self::GitHub(github, mirrors) = self else { return };
+        match (Fetcher { github, mirrors }).fetch(repo, &[base, head]).await {
+            Ok(_) => change.last_reviewed = Some((base.clone(), head.clone())),
+            Err(error) => tracing::info!(
+                error = format!("{error:#}"),
+                "cannot fetch the last reviewed commit"
+            ),
         }
     }
 
@@ -66,7 +88,7 @@ impl Fetcher<'_> {
     async fn change(&self, target: &PullTarget) -> Result<Change> {
         let repo = &target.pull.repo;
         let (comparison, default_branch, organisation) = tokio::try_join!(
-            async { Ok(self.github.compare(target).await?) },
+            self.compare(target),
             async { Ok(self.github.default_branch(repo).await?) },
             self.organisation(repo),
         )?;
@@ -87,6 +109,19 @@ impl Fetcher<'_> {
         })
     }
 
+    /// GitHub gives up on a comparison whose diff is slow, which git does not need.
+    async fn compare(&self, target: &PullTarget) -> Result<Comparison> {
+        match self.github.compare(target).await {
+            Err(unanswered @ Error::Unknown(_)) => {
+                let remote = remote(self.github, &target.pull.repo).await?;
+                let found = remote.merge_base(&target.base, &target.head, MAX_COMMITS).await;
+                let (merge_base, commits) = found.context(unanswered)?;
+                Ok(Comparison { merge_base, commits })
+            }
+            compared => Ok(compared?),
+        }
+    }
+
     /// The owner's `.github` repository, if there is one that we can read.
     async fn organisation(&self, repo: &Repo) -> Result<Option<Trusted>> {
         let found =
@@ -97,8 +132,11 @@ impl Fetcher<'_> {
             return Ok(None);
         };
         let token = match self.github.git_token(&defaults).await {
-            // It is public, and the App is not installed on it.
-            Err(error) if error.status() == Some(422) && !is_private => None,
+            // It is public, and the App is not installed on it. In private mode, an Enterprise Server
+            // still wants some token.
+            Err(error) if error.status() == Some(422) && !is_private => {
+                self.github.git_token(repo).await?
+            }
             token => token?,
         };
         let remote = Remote { url: self.github.host.git_url(&defaults.name), token };

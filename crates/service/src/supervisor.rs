@@ -137,8 +137,8 @@ impl Supervisor for RunSupervisor<'_> {
             return Err(PassError::Stopped(halt.to_string()));
         }
         // The plan has checked this too, but perhaps under earlier settings.
-        let settings = &self.worker.operator.settings;
-        if let Some(why) = self.pull.and_then(|pull| settings.forbids(&pull.repo.name, model)) {
+        let names = self.worker.locked_names(self.pull).await.map_err(unavailable)?;
+        if let Some(why) = self.worker.operator.settings.forbids(&names, model) {
             return Err(PassError::Failed(why));
         }
         for pause in store.pauses().await.map_err(unavailable)? {

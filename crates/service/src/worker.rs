@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Context;
 use async_trait::async_trait;
 use reticent_domain::command::Depth;
-use reticent_domain::ids::Repo;
+use reticent_domain::ids::{PullRef, RepoName};
 use reticent_domain::job::{Output, Role, Task};
 use reticent_domain::memory::Memory;
 use reticent_domain::pause::Pause;
@@ -43,7 +43,9 @@ impl Handler for Worker {
 
     async fn handle(&self, claim: &Claim) -> Result<(), Failure> {
         match &claim.task {
-            Task::Intake { pull, asked } => return self.intake(claim, pull, *asked).await,
+            Task::Intake { pull, asked, expected } => {
+                return self.intake(claim, pull, *asked, expected.as_ref()).await;
+            }
             Task::Respond { pull, comment } => return self.respond(claim, pull, *comment).await,
             Task::Describe { pull: Some(pull), asked_in } => {
                 return self.describe_pull(claim, pull, *asked_in).await;
@@ -64,8 +66,8 @@ impl Handler for Worker {
 
     async fn tidy(&self) -> anyhow::Result<()> {
         if let Source::GitHub(_, mirrors) = &self.source {
-            for repo_id in self.bus.store.removed_repositories().await? {
-                mirrors.remove(repo_id).await?;
+            for repo in self.bus.store.removed_repositories().await? {
+                mirrors.remove(repo.id).await?;
             }
         }
         Ok(())
@@ -115,48 +117,63 @@ impl Worker {
         }
         let pull = run.target.as_ref().map(|target| &target.pull);
         let operator = self.operator_for(pull).await?;
-        let change = self.source.change_with_tickets(run.target.as_ref(), &self.operator).await?;
+        let mut change =
+            self.source.change_with_tickets(run.target.as_ref(), &self.operator).await?;
         let memory = self.memory(claim, run).await?;
+        if let Some((repo, last)) = repo.zip(memory.last_change()) {
+            self.source.add_last_reviewed(&mut change, repo, last).await;
+        }
+        let names = self.locked_names(pull).await?;
         let depth = run.asked.unwrap_or(Depth::New);
         let ledger = StoredLedger { worker: self, pull };
-        let problem = match reticent_review::plan_with(&ledger, &change, &operator, &memory, depth)
-            .await
-        {
-            Ok((mut outline, mut brief)) => match self.check_models(&mut outline.settings, repo) {
-                Ok(()) => {
-                    let pauses = store.pauses().await?;
-                    let is_on = |lens: &String| {
-                        !pauses.contains(&Pause::Rule(format!("{}/*", split_member(lens).0)))
-                    };
-                    outline
-                        .chunks
-                        .iter_mut()
-                        .chain([&mut outline.lenses])
-                        .for_each(|lenses| lenses.retain(is_on));
-                    brief.settings = outline.settings.clone();
-                    let output = Output::Planned(outline.into());
-                    return Ok(store.finish_plan(claim, &output, &brief).await.map(drop)?);
+        let problem =
+            match reticent_review::plan_with(&ledger, &change, &operator, &memory, depth).await {
+                Ok((mut outline, mut brief)) => match self
+                    .check_models(&mut outline.settings, &names)
+                {
+                    Ok(()) => {
+                        let pauses = store.pauses().await?;
+                        let is_on = |lens: &String| {
+                            !pauses.contains(&Pause::Rule(format!("{}/*", split_member(lens).0)))
+                        };
+                        outline
+                            .chunks
+                            .iter_mut()
+                            .chain([&mut outline.lenses])
+                            .for_each(|lenses| lenses.retain(is_on));
+                        brief.settings = outline.settings.clone();
+                        let output = Output::Planned(outline.into());
+                        return Ok(store.finish_plan(claim, &output, &brief).await.map(drop)?);
+                    }
+                    Err(problem) => problem,
+                },
+                Err(PlanError::Settings(error)) => error.to_string(),
+                Err(error @ PlanError::TooLarge(_)) => {
+                    return Err(Failure::Permanent(error.to_string()));
                 }
-                Err(problem) => problem,
-            },
-            Err(PlanError::Settings(error)) => error.to_string(),
-            Err(error @ PlanError::TooLarge(_)) => {
-                return Err(Failure::Permanent(error.to_string()));
-            }
-            Err(PlanError::Git(error)) => return Err(error.into()),
-        };
+                Err(PlanError::Git(error)) => return Err(error.into()),
+            };
         store.finish(claim, &Output::Misconfigured(self.operator.redactor.text(&problem))).await?;
         Ok(())
+    }
+
+    /// The names by which a provider lock may hold. It follows a repository through renames.
+    pub(crate) async fn locked_names(
+        &self,
+        pull: Option<&PullRef>,
+    ) -> anyhow::Result<Vec<RepoName>> {
+        match pull.filter(|_| self.operator.settings.locks_providers()) {
+            Some(pull) => self.bus.store.names_of(&pull.repo).await,
+            None => Ok(Vec::new()),
+        }
     }
 
     pub(crate) fn check_models(
         &self,
         settings: &mut Settings,
-        repo: Option<&Repo>,
+        names: &[RepoName],
     ) -> Result<(), String> {
-        if let Some(repo) = repo {
-            settings.restrict_providers(&self.operator.settings, &repo.name)?;
-        }
+        settings.restrict_providers(&self.operator.settings, names)?;
         self.models.check(settings)
     }
 

@@ -94,7 +94,9 @@ impl Store {
         .await?;
         let read = |(id, task, pull, output, ended_at): Row| {
             let reason = match from_json(&output)? {
-                Output::Failed(reason) | Output::Misconfigured(reason) => reason,
+                Output::Failed(reason)
+                | Output::Unavailable(reason)
+                | Output::Misconfigured(reason) => reason,
                 Output::OutOfBudget(shortfall) => shortfall.reason,
                 _ => String::new(),
             };
@@ -113,10 +115,7 @@ impl Store {
                 .bind(job.id.0)
                 .execute(&mut *tx)
                 .await?;
-            let task = job
-                .pull
-                .clone()
-                .map_or(job.task.clone(), |pull| Task::Intake { pull, asked: None });
+            let task = job.pull.clone().map_or(job.task.clone(), |pull| Task::intake(pull, None));
             jobs::insert_once(&mut tx, &task, now()).await?;
         }
         let ids: Vec<_> = dead.iter().map(|job| job.id.0.to_string()).collect();

@@ -4,6 +4,8 @@
 
 use anyhow::Result;
 use reticent_domain::budget::{self, Account, Amount, Balance, Denial, Kind, Rank};
+use reticent_domain::ids::Repo;
+use reticent_domain::settings::Settings;
 use reticent_domain::usage::Usage;
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AssertSqlSafe, query_as, query_scalar};
@@ -110,6 +112,38 @@ impl Store {
             self.settle(Reservation(id), Settlement::Unknown).await?;
         }
         Ok(())
+    }
+
+    /// An organisation's accounts go by its installation, whose id is new after a reinstallation.
+    pub(crate) async fn carry_spending_over(&self, repo: &Repo) -> Result<()> {
+        let mut tx = self.pool.begin().await?;
+        for account in
+            budget::of_the_organisation(&Settings::default(), repo, jiff::Timestamp::now())
+        {
+            // Calls in flight count at their worst.
+            let earlier: Vec<(i64, i64)> = query_as(
+                "DELETE FROM accounts WHERE kind = $1 AND holder = $2 AND renews_at = $3 AND key <> $4
+                 RETURNING tokens + reserved_tokens, nanodollars + reserved_nanodollars",
+            )
+            .bind(to_json(&account.kind))
+            .bind(&account.holder)
+            .bind(account.renews_at)
+            .bind(&account.key)
+            .fetch_all(&mut *tx)
+            .await?;
+            let charge = Charge {
+                accounts: vec![account],
+                worst: Amount::default(),
+                repository: String::new(),
+                model: String::new(),
+            };
+            for (tokens, nanodollars) in earlier {
+                let spent =
+                    Amount { tokens: tokens.max(0) as u64, nanodollars: nanodollars.max(0) as u64 };
+                book(&mut tx, &charge, spent, 0).await?;
+            }
+        }
+        Ok(tx.commit().await?)
     }
 
     /// The daily and monthly budgets of which anything has been spent in their current period.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use reticent_domain::job::Task;
 use sqlx::{AnyConnection, query, query_scalar};
 
@@ -44,5 +44,11 @@ impl Store {
 pub(crate) async fn lock(db: &mut AnyConnection, chore: &str) -> Result<i64> {
     let upsert = "INSERT INTO chores (name, done_at) VALUES ($1, $2)
                   ON CONFLICT (name) DO UPDATE SET done_at = chores.done_at RETURNING done_at";
-    Ok(query_scalar(upsert).bind(chore).bind(now()).fetch_one(db).await?)
+    query_scalar(upsert)
+        .bind(chore)
+        .bind(now())
+        .fetch_all(db)
+        .await?
+        .pop()
+        .context("an upsert gave no row")
 }

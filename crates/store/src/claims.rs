@@ -51,11 +51,11 @@ impl Store {
              RETURNING {CLAIM_COLUMNS}"
         );
         let claimed = query_as(AssertSqlSafe(sql)).bind(now() + millis(lease)).bind(now());
-        let claimed = claimed.bind(job.0).fetch_optional(&self.pool).await;
+        let claimed = claimed.bind(job.0).fetch_all(&self.pool).await;
         match claimed {
             // Another job took the lane at the same moment.
             Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Ok(None),
-            row => row?.map(read_claim).transpose(),
+            rows => rows?.pop().map(read_claim).transpose(),
         }
     }
 
@@ -104,10 +104,10 @@ impl Store {
                 .bind(now())
                 .bind(role.name())
                 .bind(sent_since);
-            match claimed.fetch_optional(&self.pool).await {
+            match claimed.fetch_all(&self.pool).await {
                 // Another job took the lane at the same moment.
                 Err(sqlx::Error::Database(error)) if error.is_unique_violation() => {}
-                row => return row?.map(read_claim).transpose(),
+                rows => return rows?.pop().map(read_claim).transpose(),
             }
         }
     }
@@ -244,7 +244,7 @@ pub(crate) async fn end(db: &mut AnyConnection, claim: &Claim, output: &Output) 
          WHERE id = $5 AND claims = $6 AND state = 'running'",
     )
     .bind(match output {
-        Output::Failed(_) => "failed",
+        Output::Failed(_) | Output::Unavailable(_) => "failed",
         // Trying again would mend nothing.
         Output::Misconfigured(_) | Output::OutOfBudget(_) => "skipped",
         _ => "done",

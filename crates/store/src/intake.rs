@@ -17,6 +17,8 @@ use crate::runs::{self, RunState, Tally};
 use crate::{DAY, Store, jobs, millis, now, pulls, to_json};
 
 const MAX_TAKEOVERS: i64 = 3;
+/// Each waits twice as long as the last, so together they outlast most of a day.
+const MAX_TRIES_IN_AN_OUTAGE: i64 = 8;
 const TAKEOVER_DELAY: Duration = Duration::from_secs(300);
 
 /// A pull request as an intake job found it on GitHub.
@@ -167,9 +169,27 @@ impl Store {
         Ok(())
     }
 
+    /// For a run that is about to end as incomplete because something was away.
+    pub async fn go_on_after_an_outage(&self, pull: &PullRef) -> Result<()> {
+        let earlier: i64 = query_scalar(
+            "SELECT COUNT(*) FROM runs JOIN pulls ON pulls.id = pull_id
+             WHERE pulls.repo_id = $1 AND number = $2 AND state = 'incomplete' AND created_at > $3
+               AND target LIKE '%' || pulls.head || '%'",
+        )
+        .bind(pull.repo.id)
+        .bind(pull.number)
+        .bind(now() - 2 * DAY)
+        .fetch_one(&self.pool)
+        .await?;
+        if earlier < MAX_TRIES_IN_AN_OUTAGE {
+            self.look_again_at(pull, now() + (millis(TAKEOVER_DELAY) << earlier)).await?;
+        }
+        Ok(())
+    }
+
     /// Has the newest head looked at when the time comes, in milliseconds since the epoch.
     pub async fn look_again_at(&self, pull: &PullRef, time: i64) -> Result<()> {
-        let intake = Task::Intake { pull: pull.clone(), asked: None };
+        let intake = Task::intake(pull.clone(), None);
         jobs::insert_once(&mut *self.pool.acquire().await?, &intake, time).await
     }
 }

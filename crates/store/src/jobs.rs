@@ -201,7 +201,7 @@ async fn insert_at(
 }
 
 async fn urgency(db: &mut AnyConnection, task: &Task) -> Result<Urgency> {
-    let Task::Intake { pull, asked: None } = task else {
+    let Task::Intake { pull, asked: None, .. } = task else {
         return Ok(if task.is_asked_for() { Urgency::Asked } else { Urgency::Normal });
     };
     let unread: i64 = query_scalar(

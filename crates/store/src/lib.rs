@@ -2,6 +2,9 @@
 //! and PostgreSQL.
 //!
 //! Transactions lock a pull request's row before its runs', and a run's row before its jobs'.
+//!
+//! Outside a transaction, a write with `RETURNING` is read with `fetch_all`. SQLite gives its rows
+//! before it commits, so a fetch that stops at the first would miss a commit that fails.
 
 mod admission;
 mod backlog;
@@ -17,6 +20,7 @@ mod jobs;
 mod ledger;
 mod pauses;
 mod pulls;
+mod removal;
 mod repositories;
 mod retention;
 mod rows;
@@ -110,8 +114,10 @@ impl Store {
         if self.is_postgres { "FOR UPDATE SKIP LOCKED" } else { "" }
     }
 
+    /// A write, since a full disk or a read-only replica still answers reads.
     pub async fn ping(&self) -> Result<()> {
-        sqlx::query("SELECT 1").execute(&self.pool).await?;
+        let touch = "INSERT INTO chores (name, done_at) VALUES ('ping', $1) ON CONFLICT (name) DO UPDATE SET done_at = $1";
+        sqlx::query(touch).bind(now()).execute(&self.pool).await?;
         Ok(())
     }
 }

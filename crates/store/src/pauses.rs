@@ -99,7 +99,7 @@ impl Store {
             matches!(pause, Pause::Model(_)) || pause.stops_repository(&pull.repo.name)
         });
         for pull in pulls.iter().cloned() {
-            jobs::insert(&mut tx, None, &Task::Intake { pull, asked: None }).await?;
+            jobs::insert(&mut tx, None, &Task::intake(pull, None)).await?;
         }
         audit(&mut tx, actor, &format!("resume {pause}")).await?;
         tx.commit().await?;

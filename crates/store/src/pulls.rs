@@ -75,12 +75,8 @@ impl Store {
                     .fetch_all(&mut *tx)
                     .await?;
             for pull in pulls {
-                jobs::insert(
-                    &mut tx,
-                    None,
-                    &Task::Intake { pull: from_json(&pull)?, asked: Some(Depth::New) },
-                )
-                .await?;
+                jobs::insert(&mut tx, None, &Task::intake(from_json(&pull)?, Some(Depth::New)))
+                    .await?;
             }
         }
         Ok(tx.commit().await?)

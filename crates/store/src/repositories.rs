@@ -1,4 +1,4 @@
-//! Follows repositories through renames, transfers, suspensions and removal.
+//! Follows repositories through renames, transfers and suspensions.
 
 use anyhow::Result;
 use reticent_domain::event::PullTarget;
@@ -9,8 +9,8 @@ use sqlx::{AnyConnection, query, query_as, query_scalar};
 use crate::pauses::{self, Actor};
 use crate::{Store, from_json, jobs, ledger, now, to_json};
 
-/// The time for which a suspended installation's work waits.
-const PARKED: i64 = i64::MAX / 2;
+/// The time for which work waits while GitHub would refuse it.
+pub(crate) const PARKED: i64 = i64::MAX / 2;
 
 impl Store {
     /// Records a repository as GitHub shows it now.
@@ -23,6 +23,8 @@ impl Store {
         if known == Some((repo.name.to_string(), repo.installation, None)) {
             return Ok(());
         }
+        // First, so that no call is charged to an empty account, even after a crash.
+        self.carry_spending_over(repo).await?;
         let mut tx = self.pool.begin().await?;
         query(
             "INSERT INTO repositories (id, name, installation) VALUES ($1, $2, $3)
@@ -33,12 +35,54 @@ impl Store {
         .bind(repo.installation)
         .execute(&mut *tx)
         .await?;
-        if let Some((old_name, ..)) = known {
+        if let Some((old_name, old_installation, removed_at)) = known {
+            if !old_name.eq_ignore_ascii_case(repo.name.as_str()) {
+                let former = query(
+                    "INSERT INTO former_names (repo_id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                );
+                former.bind(repo.id).bind(&old_name).execute(&mut *tx).await?;
+            }
             pauses::follow_rename(&mut tx, &old_name, &repo.name).await?;
             readdress(&mut tx, repo).await?;
+            // The survey takes up the work that was left when it went.
+            if let Some(installation) = repo
+                .installation
+                .filter(|_| removed_at.is_some() || old_installation != repo.installation)
+            {
+                jobs::insert_once(&mut tx, &Task::Survey { installation }, now()).await?;
+            }
         }
         ledger::follow_rename(&mut tx, repo).await?;
         Ok(tx.commit().await?)
+    }
+
+    /// The repository's name, and every other under which the store has known it.
+    pub async fn names_of(&self, repo: &Repo) -> Result<Vec<RepoName>> {
+        let known = "SELECT name FROM former_names WHERE repo_id = $1 UNION SELECT name FROM repositories WHERE id = $1";
+        let known: Vec<String> = query_scalar(known).bind(repo.id).fetch_all(&self.pool).await?;
+        let others = known.into_iter().map(|name| Ok(name.try_into()?));
+        [Ok(repo.name.clone())].into_iter().chain(others).collect()
+    }
+
+    /// Gives the names that are forgotten.
+    pub async fn forget_former_names(&self, repo: &RepoName, actor: &Actor) -> Result<Vec<String>> {
+        let mut tx = self.pool.begin().await?;
+        let forgotten: Vec<String> = query_scalar(
+            "DELETE FROM former_names WHERE repo_id IN (SELECT id FROM repositories WHERE LOWER(name) = $1) RETURNING name",
+        )
+        .bind(repo.in_lower_case().as_str())
+        .fetch_all(&mut *tx)
+        .await?;
+        if !forgotten.is_empty() {
+            pauses::audit(
+                &mut tx,
+                actor,
+                &format!("unlock repository {repo} from {}", forgotten.join(", ")),
+            )
+            .await?;
+        }
+        tx.commit().await?;
+        Ok(forgotten)
     }
 
     /// The installations of the repositories that have had a pull request.
@@ -66,38 +110,6 @@ impl Store {
             Ok(Repo { id, name: name.try_into()?, installation: Some(installation) })
         };
         rows.into_iter().map(repo).collect()
-    }
-
-    /// Deletes all that holds any of a repository's code. Only the sums of what it cost remain.
-    pub async fn purge(&self, repo: &Repo) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
-        let removed =
-            query("UPDATE repositories SET removed_at = $1 WHERE id = $2 AND installation = $3")
-                .bind(now())
-                .bind(repo.id)
-                .bind(repo.installation)
-                .execute(&mut *tx)
-                .await?;
-        // Otherwise it has been seen under another installation meanwhile.
-        if removed.rows_affected() == 1 {
-            query("DELETE FROM pulls WHERE repo_id = $1").bind(repo.id).execute(&mut *tx).await?;
-            query("DELETE FROM jobs WHERE run_id IS NULL AND (repo_id = $1 OR task LIKE $2)")
-                .bind(repo.id)
-                .bind(format!("%\"repo\":{{\"id\":{},%", repo.id))
-                .execute(&mut *tx)
-                .await?;
-            ledger::purge(&mut tx, repo).await?;
-            query("DELETE FROM trials WHERE repo_id = $1").bind(repo.id).execute(&mut *tx).await?;
-            let actor = Actor { name: "GitHub".into(), reason: "the App no longer has it".into() };
-            pauses::audit(&mut tx, &actor, &format!("purge repository {}", repo.name)).await?;
-        }
-        Ok(tx.commit().await?)
-    }
-
-    /// The ids of the repositories that have been purged lately.
-    pub async fn removed_repositories(&self) -> Result<Vec<i64>> {
-        let removed = query_scalar("SELECT id FROM repositories WHERE removed_at IS NOT NULL");
-        Ok(removed.fetch_all(&self.pool).await?)
     }
 
     /// Stops all work for an installation that GitHub would refuse, until [`Self::reinstate`].
@@ -128,20 +140,21 @@ impl Store {
         let releases = [
             "UPDATE runs SET not_before = $3, admitted_at = $3
              WHERE installation = $1 AND state = 'running' AND not_before = $2",
-            "UPDATE jobs SET not_before = $3 WHERE installation = $1 AND state = 'ready' AND not_before = $2",
+            "UPDATE jobs SET not_before = $3 WHERE installation = $1 AND state = 'ready' AND not_before = $2
+                AND NOT EXISTS (SELECT 1 FROM repositories WHERE id = repo_id AND removed_at IS NOT NULL)",
         ];
         for release in releases {
             query(release).bind(installation).bind(PARKED).bind(now()).execute(&mut *db).await?;
         }
         let held: Vec<String> = query_scalar(
             "SELECT reference FROM pulls
-             WHERE held = 1 AND repo_id IN (SELECT id FROM repositories WHERE installation = $1)",
+             WHERE held = 1 AND repo_id IN (SELECT id FROM repositories WHERE installation = $1 AND removed_at IS NULL)",
         )
         .bind(installation)
         .fetch_all(&mut *db)
         .await?;
         for pull in held {
-            let intake = Task::Intake { pull: from_json(&pull)?, asked: None };
+            let intake = Task::intake(from_json(&pull)?, None);
             jobs::insert_once(&mut db, &intake, now()).await?;
         }
         Ok(())
@@ -159,7 +172,8 @@ async fn readdress(db: &mut AnyConnection, repo: &Repo) -> Result<()> {
     }
     let runs: Vec<(i64, String)> = query_as(
         "SELECT runs.id, target FROM runs JOIN pulls ON pulls.id = pull_id
-         WHERE pulls.repo_id = $1 AND runs.generation = pulls.generation",
+         WHERE pulls.repo_id = $1 AND (runs.generation = pulls.generation OR EXISTS (
+             SELECT 1 FROM jobs WHERE run_id = runs.id AND jobs.state IN ('ready', 'running')))",
     )
     .bind(repo.id)
     .fetch_all(&mut *db)
@@ -174,5 +188,10 @@ async fn readdress(db: &mut AnyConnection, repo: &Repo) -> Result<()> {
             .execute(&mut *db)
             .await?;
     }
+    query("UPDATE jobs SET installation = $1 WHERE repo_id = $2 AND state = 'ready'")
+        .bind(repo.installation)
+        .bind(repo.id)
+        .execute(db)
+        .await?;
     Ok(())
 }

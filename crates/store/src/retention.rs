@@ -8,8 +8,6 @@ use crate::{DAY, Store, now};
 
 /// Enterprise Server can deliver a webhook again for seven days.
 const DELIVERY_DAYS: u16 = 8;
-/// A worker that is away for longer than this keeps a removed repository's mirror until it is evicted.
-const REMOVAL_DAYS: u16 = 30;
 
 impl Store {
     /// In small batches, so that nothing else waits long for it.
@@ -58,12 +56,12 @@ impl Store {
             (1, "DELETE FROM accounts WHERE renews_at < $1"),
             // Longer than a month, so that no budget is refilled early.
             (run_days.max(32), "DELETE FROM accounts WHERE charged_at < $1"),
-            (REMOVAL_DAYS, "DELETE FROM repositories WHERE removed_at < $1"),
+
         ];
         for (days, deletion) in deletions {
             let before = now() - i64::from(days) * DAY;
             while query(deletion).bind(before).execute(&self.pool).await?.rows_affected() > 0 {}
         }
-        Ok(())
+        self.purge_those_long_gone().await
     }
 }

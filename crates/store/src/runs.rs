@@ -97,12 +97,7 @@ impl Store {
         let run = tally(&mut tx, run, Tally::default()).await?;
         if let (RunState::Running, Some(target)) = (run.state, &run.target) {
             supersede(&mut tx, &run).await?;
-            jobs::insert(
-                &mut tx,
-                None,
-                &Task::Intake { pull: target.pull.clone(), asked: run.asked },
-            )
-            .await?;
+            jobs::insert(&mut tx, None, &Task::intake(target.pull.clone(), run.asked)).await?;
         }
         Ok(tx.commit().await?)
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use reticent_domain::ids::JobId;
 use reticent_domain::pacing::{self, HOUR_SPAN, Log, Purpose, Write};
 use reticent_domain::settings::GitHubSettings;
@@ -87,7 +87,13 @@ async fn block(db: &mut AnyConnection, installation: i64, until: i64) -> Result<
     let upsert = "INSERT INTO installations AS old (id, blocked_until) VALUES ($1, $2) ON CONFLICT (id)
          DO UPDATE SET blocked_until = CASE WHEN old.blocked_until > $2 THEN old.blocked_until ELSE $2 END
          RETURNING blocked_until";
-    Ok(query_scalar(upsert).bind(installation).bind(until).fetch_one(db).await?)
+    query_scalar(upsert)
+        .bind(installation)
+        .bind(until)
+        .fetch_all(db)
+        .await?
+        .pop()
+        .context("an upsert gave no row")
 }
 
 /// The writes that count against a limit.

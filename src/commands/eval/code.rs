@@ -52,7 +52,7 @@ pub async fn in_clone(case: &Case, clone: &Path, patch: Option<&Path>) -> Result
     let repo = LocalRepo::open(clone).await?;
     let comparison = repo.compare(Some(case.base.as_str()), Some(case.head.as_str())).await;
     match (comparison, patch) {
-        (Ok(found), _) if found.notes.is_empty() => Ok(change(
+        (Ok(found), _) => Ok(change(
             case,
             repo.objects,
             [found.trusted, found.base, found.head],
@@ -66,7 +66,7 @@ pub async fn in_clone(case: &Case, clone: &Path, patch: Option<&Path>) -> Result
                 ..change(case, repo.objects, [base.clone(), base, head], Vec::new())
             })
         }
-        (comparison, None) => anyhow::bail!("{}", comparison?.notes.join(" ")),
+        (Err(error), None) => Err(error),
     }
 }
 

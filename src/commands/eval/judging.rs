@@ -47,7 +47,7 @@ pub async fn judge_review(
             labelled_by: Some(Labeller::Model),
             file: Some(ours[index].file.into()),
             message: Some(ours[index].message.into()),
-            reasoning: Some(likeness.reasoning),
+            reasoning: Some(likeness.evidence),
             golden_digest: Some(digest.clone()),
             ..Judgement::default()
         })
@@ -80,7 +80,7 @@ pub async fn judge_review(
         let line = &mut lines[index];
         line.tp_fp = Some(if label.is_true { Truth::Tp } else { Truth::Fp });
         (line.severity, line.category, line.reasoning) =
-            (Some(label.severity), Some(label.category), Some(label.reasoning));
+            (Some(label.severity), Some(label.category), Some(label.evidence));
     }
     lines.iter_mut().for_each(|line| line.judge = Some(line.as_judged_by(model)));
     Ok(lines)

@@ -168,7 +168,7 @@ async fn sort(
             .iter()
             .map(|lead| lead.to_json(|text| bench.operator.redactor.text(text)))
             .collect();
-        for Problem { leads, reasoning, message, tp_fp: truth, severity, category } in
+        for Problem { leads, evidence: reasoning, message, tp_fp: truth, severity, category } in
             model.sort_leads(&described).await?
         {
             let leads: Vec<_> = leads.into_iter().map(|index| shown[index]).collect();

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use reticent_domain::ids::RepoName;
 use reticent_domain::ledger::DateOrder;
 use reticent_domain::ledger::export::Export;
-use reticent_domain::text::count;
+use reticent_domain::text::{count, decode_exactly};
 use reticent_service::Worker;
 use reticent_store::{Imported, Ledger, Store};
 
@@ -27,10 +27,10 @@ fn read(path: &Path, order: Option<DateOrder>) -> Result<Export> {
     ensure!(file.metadata()?.len() <= MAX_BYTES, too_large());
     let bytes = read_up_to(file, MAX_BYTES).with_context(cannot_read)?;
     ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
-    let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-    let text =
-        text.with_context(|| format!("{name} is not UTF-8 text; save it as CSV in UTF-8"))?;
-    let text = text.trim_start_matches('\u{feff}');
+    let text = decode_exactly(&bytes).map_err(|line| {
+        anyhow!("{name}, line {line}: it is not UTF-8 text; save it as CSV in UTF-8")
+    })?;
+    let text = text.as_str();
     ensure!(!text.trim().is_empty(), "{name} is empty");
     let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     let export = if is_json { Export::from_json(text) } else { Export::from_csv(text, order) };

@@ -1,5 +1,9 @@
 //! Finds the damage that the patch parser would pass over, dropping code as it did.
 
+/// Git ends none of these in a space, even after a name that ends in one.
+const HEADERS: &[&str] =
+    &["+++ ", "similarity index ", "new file mode ", "new mode ", "deleted file mode "];
+
 /// The first damaged line, counted from 1, and what is wrong there.
 pub fn first_damage(patch: &str) -> Option<(usize, &'static str)> {
     let mut lines = patch.lines().zip(1..).peekable();
@@ -8,6 +12,14 @@ pub fn first_damage(patch: &str) -> Option<(usize, &'static str)> {
             return Some((
                 number,
                 "this is the diff of a merge in progress; finish the merge first",
+            ));
+        }
+        if line.ends_with([' ', '\u{a0}']) && HEADERS.iter().any(|header| line.starts_with(header))
+        {
+            return Some((
+                number,
+                "this line ends in a space, so the names and the code may have been altered too; \
+                 save the patch again with `git diff --output=FILE`",
             ));
         }
         if line.starts_with("+++ ")

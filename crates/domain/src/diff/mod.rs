@@ -1,9 +1,11 @@
 //! A change as files, hunks and numbered lines.
 
 mod apply;
+mod between;
 mod intact;
 mod parse;
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use schemars::JsonSchema;
@@ -13,8 +15,8 @@ pub use parse::{DiffError, commit_messages, parse};
 
 use crate::text::clip;
 
-/// Longer lines are data, not code: the model sees their start.
-pub const MAX_LINE_CHARS: usize = 1000;
+/// Of an unchanged line. A changed one is shown whole.
+const MAX_CONTEXT_CHARS: usize = 1000;
 
 /// The code before the change, or after it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -96,7 +98,7 @@ pub struct Hunk {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Line(pub Edit, pub String);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Edit {
     #[serde(rename = " ")]
     Kept,
@@ -114,7 +116,11 @@ pub struct NumberedLine<'a> {
     pub head: u32,
 }
 
-impl NumberedLine<'_> {
+impl<'a> NumberedLine<'a> {
+    /// What a model is shown of it.
+    pub fn shown(&self) -> Cow<'a, str> {
+        if self.edit == Edit::Kept { clip(self.text, MAX_CONTEXT_CHARS) } else { self.text.into() }
+    }
     /// `None` when the line does not exist on that side.
     pub fn number(&self, side: Side) -> Option<u32> {
         match (side, self.edit) {
@@ -146,6 +152,16 @@ impl FileDiff {
         self.lines().filter(|line| line.edit != Edit::Kept)
     }
 
+    /// Cuts the changed lines that are longer than this, and gives the first one's number.
+    pub fn cut_lines_at(&mut self, max_bytes: usize) -> Option<u32> {
+        let first = self.changed_lines().find(|line| line.text.len() > max_bytes)?;
+        let number = first.number(Side::Head).unwrap_or(first.base);
+        for Line(_, text) in self.hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
+            text.truncate(text.floor_char_boundary(max_bytes));
+        }
+        Some(number)
+    }
+
     /// The diff as a model reads it, with a number on every line.
     pub fn render(&self) -> String {
         let mut out = format!("## {}\n", self.file.heading());
@@ -157,7 +173,7 @@ impl FileDiff {
                     Edit::Added => ('+', line.head),
                     Edit::Removed => ('-', line.base),
                 };
-                let _ = writeln!(out, "{marker}{number}|{}", clip(line.text, MAX_LINE_CHARS));
+                let _ = writeln!(out, "{marker}{number}|{}", line.shown());
             }
         }
         out

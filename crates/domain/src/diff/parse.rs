@@ -16,20 +16,16 @@ pub enum DiffError {
     Damaged(usize, &'static str),
     #[error("its hunks lie in files of more than {MAX_LINES} lines in all")]
     TooLong,
-    #[error("the diff is saved as UTF-16; save it as UTF-8, as `git diff --output=FILE` does")]
-    Utf16,
+
     #[error("the diff holds colour codes; make it with `git diff --no-color`")]
     Coloured,
 }
 
 pub fn parse(diff: &[u8]) -> Result<Vec<FileDiff>, DiffError> {
-    if diff.starts_with(b"\xff\xfe") || diff.starts_with(b"\xfe\xff") {
-        return Err(DiffError::Utf16);
-    }
-    if diff.starts_with(b"\x1b[") || diff.windows(3).any(|bytes| bytes == b"\n\x1b[") {
+    let text = decode(diff).replace("\r\n", "\n");
+    if text.starts_with("\x1b[") || text.contains("\n\x1b[") {
         return Err(DiffError::Coloured);
     }
-    let text = decode(diff).replace("\r\n", "\n");
     if text.trim().is_empty() {
         return Ok(Vec::new());
     }
@@ -47,6 +43,9 @@ pub fn parse(diff: &[u8]) -> Result<Vec<FileDiff>, DiffError> {
     let diffs: Vec<_> = patches
         .collect::<Result<_, _>>()
         .map_err(|error| DiffError::Malformed(error.to_string()))?;
+    if diffs.is_empty() {
+        return Err(DiffError::Malformed("it names no file".into()));
+    }
     let reach = |diff: &FileDiff| {
         diff.hunks.iter().map(|hunk| u64::from(hunk.base_start.max(hunk.head_start))).max()
     };
@@ -169,7 +168,7 @@ mod tests {
     fn what_is_not_a_readable_diff_is_refused_with_its_cause() {
         let error = |bytes: &[u8]| parse(bytes).unwrap_err().to_string();
         assert!(error(b"hello\n").starts_with("not a unified diff"));
-        assert!(error(b"\xff\xfed\0i\0").contains("UTF-16"));
+        assert!(error(b"--- a/x \n+++ b/x \n@@ -1 +1 @@ \n-a \n+b \n").contains("ends in a space"));
         assert!(error(b"\x1b[1mdiff --git").contains("--no-color"));
         assert!(error(PATCH.replace("+4,2", "+4000000000,2").as_bytes()).contains("lines in all"));
         assert!(

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub use self::output::{Duplicate, Merged, Outline, Output, Progress, Sifted};
 use crate::command::Depth;
 use crate::describe::Description;
-use crate::event::Hint;
+use crate::event::{Expected, Hint};
 use crate::ids::{PullRef, Repo, Sha};
 use crate::settings::split_member;
 
@@ -51,6 +51,8 @@ pub enum Task {
     Intake {
         pull: PullRef,
         asked: Option<Depth>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        expected: Option<Expected>,
     },
     /// Review the pull requests at this commit again.
     Rerun {
@@ -146,6 +148,11 @@ pub struct Dismissal {
 }
 
 impl Task {
+    /// A look at a pull request that no webhook has called for.
+    pub fn intake(pull: PullRef, asked: Option<Depth>) -> Self {
+        Self::Intake { pull, asked, expected: None }
+    }
+
     pub fn role(&self) -> Role {
         match self {
             Self::WaveThrough { .. }
@@ -247,7 +254,7 @@ impl fmt::Display for Task {
 impl From<Hint> for Task {
     fn from(hint: Hint) -> Self {
         match hint {
-            Hint::PullChanged { pull } => Self::Intake { pull, asked: None },
+            Hint::PullChanged { pull, expected } => Self::Intake { pull, asked: None, expected },
             Hint::Commented { pull, comment } => Self::Respond { pull, comment },
             Hint::RerunAsked { repo, head } => Self::Rerun { repo, head },
             Hint::InstallationChanged { installation } => Self::Survey { installation },

@@ -1,14 +1,16 @@
 //! What each step of a run leaves behind.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
+use crate::account::Skipped;
 use crate::budget::Shortfall;
-use crate::finding::{Dropped, Finding};
+use crate::finding::{Dropped, Fate, Finding};
 use crate::ids::Sha;
 use crate::ledger::Policy;
 use crate::memory::{Recall, Recheck};
 use crate::report::Verdict;
-use crate::route::Skipped;
 use crate::settings::Settings;
 
 /// What planning decided, less the diff and the prompts.
@@ -31,6 +33,9 @@ pub struct Outline {
     pub notes: Vec<String>,
     /// What the parser-backed rules found, less what earlier runs had.
     pub parsed: Sifted,
+    /// For each file, the packs whose parsers read it.
+    #[serde(default)]
+    pub parsed_by: BTreeMap<String, BTreeSet<String>>,
     pub recall: Recall,
     /// The voices of the changed files, as they were when the run was planned.
     #[serde(default)]
@@ -42,6 +47,13 @@ pub struct Outline {
 pub struct Sifted {
     pub kept: Vec<Finding>,
     pub dropped: Vec<Dropped>,
+}
+
+impl Sifted {
+    /// Whether some candidates were never looked at, which leaves the pass unfinished.
+    pub fn is_over_the_limit(&self) -> bool {
+        self.dropped.iter().any(|dropped| dropped.fate == Fate::OverLimit)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,6 +82,8 @@ pub enum Output {
     Merged(Merged),
     /// The reason is shown to the author.
     Failed(String),
+    /// As `Failed`, where something that it needs was away on every attempt.
+    Unavailable(String),
     /// The settings or prompts are wrong, which no retry will mend.
     Misconfigured(String),
     /// A budget had no room for the pass, which says nothing against the model.
@@ -86,7 +100,10 @@ impl Output {
             },
             Self::Sifted(sifted) => Progress::Done { findings: sifted.kept.len() },
             Self::Done | Self::Rechecked(_) | Self::Merged(_) => Progress::Done { findings: 0 },
-            Self::Failed(_) | Self::Misconfigured(_) | Self::OutOfBudget(_) => Progress::Failed,
+            Self::Failed(_)
+            | Self::Unavailable(_)
+            | Self::Misconfigured(_)
+            | Self::OutOfBudget(_) => Progress::Failed,
         }
     }
 }

@@ -33,10 +33,10 @@ impl Grouping {
         }
     }
 
-    /// Differs whenever two groupings may.
+    /// Differs whenever two groupings may, or two ways of counting.
     pub fn key(&self) -> String {
         let patterns = self.configured.iter().map(|(pattern, _)| pattern.as_str());
-        format!("1:{}:{}", self.depth, &digest(patterns)[..16])
+        format!("2:{}:{}", self.depth, &digest(patterns)[..16])
     }
 
     pub fn cohort(&self, path: &str, rule: &str) -> Cohort {

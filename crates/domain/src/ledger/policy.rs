@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::tally::{CERTAIN, LIKELY};
 use super::{Cohort, Grouping, Share, Tally, Voice};
+use crate::finding::{Finding, Severity};
 use crate::glob::{Pattern, Patterns};
 use crate::identity::percentile;
 use crate::ids::PullRef;
@@ -220,8 +221,24 @@ impl Judge<'_> {
         decision
     }
 
+    pub fn decide_for(&self, finding: &Finding) -> Decision {
+        let mut decision = self.decide(&finding.file, &finding.rule);
+        if finding.severity == Severity::High {
+            decision.voice = self.for_a_high_finding(&decision);
+        }
+        decision
+    }
+
+    /// The loudest that any finding of this rule on this file may speak.
     pub fn voice(&self, path: &str, rule: &str) -> Voice {
-        self.decide(path, rule).voice
+        self.for_a_high_finding(&self.decide(path, rule))
+    }
+
+    /// Only a person's choice hides a high finding: a pin, or `earned` mode.
+    fn for_a_high_finding(&self, decision: &Decision) -> Voice {
+        let is_chosen =
+            decision.source == Source::Pin || self.policy.settings.mode == LedgerMode::Earned;
+        if is_chosen { decision.voice } else { decision.voice.max(Voice::Check) }
     }
 
     /// A pin counts where its glob covers the whole pattern.

@@ -31,7 +31,7 @@ fn policy(mode: LedgerMode, own: Tally, organisation: Tally) -> Policy {
 }
 
 fn voice(mode: LedgerMode, own: Tally) -> Voice {
-    policy(mode, own, own).judge().voice(PATH, RULE)
+    policy(mode, own, own).judge().decide(PATH, RULE).voice
 }
 
 /// The voice after each of 200 outcomes. `voices` saves asking the policy the same twice.

@@ -115,13 +115,13 @@ impl Memory {
         let judge = outline.policy.judge();
         // What was recorded in shadow speaks once its cohort has a voice again.
         let regained = |known: &mut Known| {
-            let speaks = judge.voice(&known.finding.file, &known.finding.rule).speaks();
+            let speaks = judge.decide_for(&known.finding).voice.speaks();
             known.is_shadow() && known.is_open() && known.is_located && speaks
         };
         let regained: Vec<_> =
             self.findings.extract_if(.., regained).map(|known| known.finding).collect();
         for finding in news.report.findings.iter().cloned().chain(regained) {
-            let voice = judge.voice(&finding.file, &finding.rule);
+            let voice = judge.decide_for(&finding).voice;
             self.add(finding, voice, news, &outline.settings, &mut allowance);
         }
         for finding in news.outputs.shadowed() {
@@ -166,7 +166,8 @@ impl Memory {
         if let Some(known) =
             self.findings.iter_mut().find(|known| known.finding.fingerprint == finding.fingerprint)
         {
-            known.finding = Finding { id: known.finding.id.clone(), ..finding };
+            let severity = finding.severity.max(known.finding.severity);
+            known.finding = Finding { id: known.finding.id.clone(), severity, ..finding };
             known.is_located = true;
             return known.relapse();
         }
@@ -247,6 +248,8 @@ impl Memory {
             .extend((carried > 0).then(|| {
                 format!("Still open from earlier pushes: {}.", count(carried, "finding"))
             }));
+        let in_shadow = self.findings.iter().filter(|known| known.is_shadow() && known.is_open());
+        report.held_back = report.held_back.max(in_shadow.count());
         report.replace_findings(open);
     }
 }

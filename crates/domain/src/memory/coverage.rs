@@ -1,8 +1,8 @@
 //! Which changed lines each lens has reviewed, by their content alone.
 //!
-//! A line's fingerprint is its text and that of the changed lines on either side. It has no line
-//! number, no path and no unchanged context, so a rebase leaves it as it was. Lines, not hunks, are
-//! the unit, since a new file is a single hunk.
+//! A line's fingerprint is its text and that of the line on either side. It has no line number and
+//! no path, so a rebase leaves it as it was, and a move does not. Lines, not hunks, are the unit,
+//! since a new file is a single hunk.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -23,17 +23,18 @@ pub fn fingerprints(diff: &FileDiff) -> Vec<Option<u64>> {
     let mut seen: HashMap<String, u64> = HashMap::new();
     let mut all = Vec::new();
     for hunk in &diff.hunks {
-        let changed = |index: Option<usize>| match index.and_then(|index| hunk.lines.get(index)) {
+        let line_at = |index: Option<usize>| match index.and_then(|index| hunk.lines.get(index)) {
             Some(Line(Edit::Added, text)) => ["+", text.as_str()],
             Some(Line(Edit::Removed, text)) => ["-", text.as_str()],
-            _ => ["", ""],
+            Some(Line(Edit::Kept, text)) => [" ", text.as_str()],
+            None => ["", ""],
         };
         all.extend(hunk.lines.iter().enumerate().map(|(index, line)| {
             (line.0 != Edit::Kept).then(|| {
                 let content = digest(
                     [index.checked_sub(1), Some(index), Some(index + 1)]
                         .into_iter()
-                        .flat_map(changed),
+                        .flat_map(line_at),
                 );
                 let hash =
                     u64::from_str_radix(&content[..11], 16).expect("a digest is hexadecimal");
@@ -66,8 +67,8 @@ pub fn only(diff: &FileDiff, is_wanted: &[bool]) -> Option<FileDiff> {
     (!hunks.is_empty()).then(|| FileDiff { file: diff.file.clone(), hunks })
 }
 
-/// Where each changed line sits in the base. A line that is moved keeps its fingerprint, and this
-/// tells it from one that a rebase has shifted.
+/// Where each changed line sits in the base. A line that is moved between the same neighbours keeps
+/// its fingerprint, and this tells it from one that a rebase has shifted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Positions {
     base: Option<Sha>,
@@ -80,11 +81,15 @@ impl Positions {
         Self { base: Some(base.clone()), lines }
     }
 
+    pub(super) fn base(&self) -> Option<&Sha> {
+        self.base.as_ref()
+    }
+
     /// The lines that are not where they were, as far as that can be told.
     pub fn moved_since(&self, before: &Self) -> BTreeSet<u64> {
         self.lines
             .difference(&before.lines)
-            .filter(|_| self.base == before.base)
+            .filter(|_| self.base == before.base && !before.lines.is_empty())
             .map(|(line, _)| *line)
             .collect()
     }
@@ -126,6 +131,15 @@ impl Coverage {
             .filter(|(_, groups)| groups.iter().any(|group| !group.passes.is_empty()))
             .map(|(file, _)| file.clone())
             .collect()
+    }
+
+    /// For each file, the passes that have reviewed all its lines, if any have.
+    pub fn readers(&self) -> BTreeMap<String, BTreeSet<String>> {
+        let of_file = |(file, groups): (&String, &Vec<Group>)| {
+            let passes = groups.iter().map(|group| group.passes.clone()).reduce(|a, b| &a & &b)?;
+            (!passes.is_empty()).then(|| (file.clone(), passes))
+        };
+        self.0.iter().filter_map(of_file).collect()
     }
 
     pub fn lines(&self) -> Lines {

@@ -5,6 +5,7 @@ mod absorb;
 mod coverage;
 mod observe;
 mod recall;
+mod taken_back;
 
 use std::collections::BTreeSet;
 
@@ -13,10 +14,11 @@ use serde::{Deserialize, Serialize};
 pub use absorb::{News, Recheck, Verdict};
 pub use coverage::{Coverage, Lines, Positions, fingerprints, only};
 pub use recall::{Recall, Sighting};
+pub use taken_back::TakenBack;
 
 use crate::anchor::Span;
 use crate::diff::Side;
-use crate::finding::Finding;
+use crate::finding::{Finding, Severity};
 use crate::ids::Sha;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -133,6 +135,11 @@ impl Known {
         self.voice == Voice::Shadow
     }
 
+    /// Whether a new finding of this severity would add nothing, if it were about the same problem.
+    pub fn stands_for(&self, severity: Severity) -> bool {
+        self.silence.is_some() || (self.is_open() && self.finding.severity >= severity)
+    }
+
     /// Whether a later fix would change its outcome. A thread that was closed says nothing against it.
     pub fn awaits_a_fix(&self) -> bool {
         let is_unopposed =
@@ -172,6 +179,11 @@ impl Known {
 }
 
 impl Memory {
+    /// The merge base and the head of the change that was last reviewed.
+    pub fn last_change(&self) -> Option<(&Sha, &Sha)> {
+        self.positions.base().zip(self.head.as_ref())
+    }
+
     /// What has become of a finding that a run reported.
     pub fn known_as(&self, finding: &Finding) -> Option<&Known> {
         let same =

@@ -1,6 +1,8 @@
 //! Takes in what people have done, and what our own markers say.
 
-use super::{Known, Memory, Notice, Silence};
+use std::collections::BTreeSet;
+
+use super::{Known, Memory, Notice, Positions, Silence, Voice};
 use crate::command::Command;
 use crate::conversation::{Conversation, Remark, Thread};
 use crate::publish::marker::Marker;
@@ -14,6 +16,7 @@ impl Memory {
             _ => &[],
         });
         let was_posted = |id: &str| in_reviews.clone().any(|known| known.finding.id == id);
+        let homes_with_news = self.homes_with_news(conversation);
         for known in &mut self.findings {
             let was_silenced = known.silence.is_some();
             let id = known.finding.id.clone();
@@ -22,7 +25,15 @@ impl Memory {
                 .iter()
                 .find_map(|thread| Some((thread, thread.showing(&id)?)))
             {
-                Some((thread, shown)) => known.observe(thread, shown, conversation),
+                Some((thread, shown)) => {
+                    // We reopen a thread for its news, and then write into it what had been resolved.
+                    let is_reopened_by_us = shown.silence == Some(Silence::Resolved)
+                        || homes_with_news.contains(&known.home);
+                    if !thread.is_resolved && !is_reopened_by_us {
+                        known.silence.take_if(|silence| *silence == Silence::Resolved);
+                    }
+                    known.observe(thread, shown, conversation);
+                }
                 // Its comment is still there, so an older edit has landed late and wiped it.
                 None if conversation
                     .threads
@@ -47,6 +58,18 @@ impl Memory {
                 self.dismiss(&id, &remark.author, &reason);
             }
         }
+    }
+
+    /// The files whose comment is about to get a finding that it does not show as open.
+    fn homes_with_news(&self, conversation: &Conversation) -> BTreeSet<String> {
+        let is_news = |known: &&Known| {
+            let mut threads = conversation.threads.iter();
+            let shown = threads.find_map(|thread| thread.showing(&known.finding.id));
+            known.is_open()
+                && known.voice == Voice::Comment
+                && shown.map_or(known.is_located, |shown| shown.fixed_in.is_some())
+        };
+        self.findings.iter().filter(is_news).map(|known| known.home.clone()).collect()
     }
 
     /// Learns from markers what this memory lacks: all of it, for a one-shot review.
@@ -75,6 +98,10 @@ impl Memory {
             newest.filter(|_| self.absorbed.is_none() && self.coverage.is_empty())
         {
             self.coverage = covered.coverage.clone();
+            if let Some((base, head)) = &covered.change {
+                (self.positions, self.head) =
+                    (Positions::new(base, BTreeSet::new()), Some(head.clone()));
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Lays what is remembered over a new head: which files were renamed, and where findings are now.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,9 @@ pub struct Recall {
     pub sightings: BTreeMap<String, Sighting>,
     /// The ids of the findings that a model is to recheck.
     pub rechecks: Vec<String>,
+    /// The ids of the findings that were silenced, or are high and in view.
+    #[serde(default)]
+    pub settled: BTreeSet<String>,
     pub positions: Positions,
     /// The pull request's commits, as far as they are known.
     pub commits: Vec<Sha>,
@@ -84,7 +87,8 @@ impl Known {
     /// The finding at its quoted code in this file, under its old id.
     pub fn found_in(&self, diff: &FileDiff, text: &str) -> Option<Finding> {
         let old = &self.finding;
-        self.moved_to(diff, old.side, text, &old.quote, old.start_line)
+        // A long quote was cut short.
+        self.moved_to(diff, old.side, text, old.quote.trim_end_matches('…'), old.start_line)
     }
 
     /// The finding at other code, under its old id. Its fix only fits the code that it was made for.

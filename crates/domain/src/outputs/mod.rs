@@ -1,13 +1,14 @@
 //! The outputs of a run's jobs, and what they say of the run as a whole.
 
+mod reading;
 mod report;
 
 use std::collections::BTreeMap;
 
 use crate::breaker::Halt;
 use crate::finding::{Fate, Finding};
-use crate::job::{Focus, Outline, Output, Task};
-use crate::memory::{Coverage, Recheck};
+use crate::job::{Outline, Output, Task};
+use crate::memory::Recheck;
 use crate::report::Verdict;
 use crate::settings::names_rule;
 
@@ -81,7 +82,14 @@ impl Outputs {
             (self.outline().is_none(), "plan"),
             (any(|output| matches!(output, Output::OutOfBudget(_))), "budget"),
             (halt == Some(Halt::OutOfTokens), "budget"),
-            (halt.is_some() || any(|output| matches!(output, Output::Failed(_))), "model"),
+            (halt.is_some() || self.met_an_outage(), "model"),
+            (any(|output| matches!(output, Output::Failed(_))), "model"),
+            (
+                any(
+                    |output| matches!(output, Output::Sifted(raised) if raised.is_over_the_limit()),
+                ),
+                "model",
+            ),
             (
                 self.outline()
                     .is_some_and(|o| o.skipped.iter().any(|file| file.kind.leaves_a_gap())),
@@ -94,36 +102,9 @@ impl Outputs {
             .unwrap_or("posting")
     }
 
-    /// What has been reviewed once this run is counted. A lens whose findings were withheld has
-    /// covered nothing, so that the next run picks its lines up again.
-    pub fn coverage(&self) -> Coverage {
-        let Some(outline) = self.outline() else { return Coverage::default() };
-        let kept = |task: Task| match self.get(&task) {
-            Some(Output::Sifted(sifted))
-                if sifted.dropped.iter().all(|one| one.fate != Fate::Paused) =>
-            {
-                Some(sifted.kept.len())
-            }
-            _ => None,
-        };
-        let is_merged = matches!(self.get(&Task::Merge), Some(Output::Merged(_)));
-        let mut reviewed = Vec::new();
-        for (chunk, (lenses, lines)) in
-            outline.chunks.iter().zip(&outline.recall.chunk_lines).enumerate()
-        {
-            for lens in lenses {
-                let focus = Focus { chunk, lens: lens.clone() };
-                let confirmed = kept(Task::Lens(focus.clone())).and_then(|raised| {
-                    if raised == 0 { Some(0) } else { kept(Task::Refute(focus)) }
-                });
-                reviewed.extend(
-                    confirmed
-                        .filter(|&confirmed| confirmed == 0 || is_merged)
-                        .map(|_| (lens.as_str(), lines)),
-                );
-            }
-        }
-        outline.recall.coverage.with(&reviewed)
+    /// Whether a step gave up on something that was away, and may be back later.
+    pub fn met_an_outage(&self) -> bool {
+        self.0.values().any(|output| matches!(output, Output::Unavailable(_)))
     }
 
     /// What a lens raised, and its refuter did not confirm.

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::Outputs;
+use crate::account::{self, SkipKind};
 use crate::breaker::Halt;
-use crate::finding::{self, Fate, Finding};
+use crate::finding::{self, Fate, Finding, Severity};
 use crate::job::{Focus, Merged, Outline, Output, Sifted, Task};
 use crate::ledger::{Decision, Voice};
 use crate::memory::Sighting;
-use crate::report::{Report, Status, verdict};
+use crate::report::{Report, Status, Verdict};
 use crate::settings::Scope;
 use crate::text::count;
 use crate::usage::Usage;
@@ -50,31 +51,38 @@ impl Outputs {
         if self.outline().is_none() {
             reasons.push(format!("Nothing was reviewed: {}", why(self.get(&Task::Plan), halt)));
         }
-        let left_out = outline.skipped.iter().filter(|file| file.kind.leaves_a_gap()).count();
-        if left_out > 0 {
-            reasons.push(format!("{} could not be reviewed", count(left_out, "file")));
-        }
-
-        let status = if reasons.is_empty() { Status::Complete } else { Status::Incomplete };
-        let looked_at_all = status == Status::Complete
-            && outline.files > 0
-            && (!outline.lenses.is_empty() || outline.settings.scope == Scope::Packs);
-        Report {
-            status,
-            verdict: verdict(looked_at_all, &sifted.kept, merged),
+        let (read, unread) = self.read_and_unread();
+        let is_the_ledgers = |dropped: &&finding::Dropped| {
+            matches!(dropped.fate, Fate::Shadow { .. } | Fate::Voiceless { .. })
+        };
+        let mut report = Report {
+            status: Status::Incomplete,
+            verdict: Verdict::Undecided,
             summary: merged.map(|merged| merged.summary.clone()).filter(|text| !text.is_empty()),
             reasons,
             notes: outline.notes.clone(),
             findings: sifted.kept,
+            held_back: sifted.dropped.iter().filter(is_the_ledgers).count(),
             dropped: sifted.dropped,
-            skipped: outline.skipped.clone(),
-            files_reviewed: outline.files,
+            read,
+            files_reviewed: outline.files.saturating_sub(unread.len()),
+            skipped: [outline.skipped.clone(), unread].concat(),
             lenses: outline.lenses.clone(),
             base: outline.base.clone(),
             head: outline.head.clone(),
             settings_hash: outline.settings_hash.clone(),
             usage,
+            has_its_reviewers: !outline.lenses.is_empty() || outline.settings.scope == Scope::Packs,
+            advice: merged.map(|merged| merged.verdict),
+        };
+        account::sort(&mut report.skipped);
+        // The passes that did not finish have given their own reasons.
+        let unfinished = report.skipped.iter().filter(|file| file.kind == SkipKind::Unfinished);
+        if let left_out @ 1.. = report.gaps().len() - unfinished.count() {
+            report.reasons.push(format!("{} could not be reviewed", count(left_out, "file")));
         }
+        report.reassess();
+        report
     }
 
     fn sift(&self, halt: Option<Halt>) -> (Sifted, Gaps, Vec<Finding>) {
@@ -95,6 +103,9 @@ impl Outputs {
                 }
             };
             all.dropped.extend_from_slice(&raised.dropped);
+            if raised.is_over_the_limit() {
+                gaps.note(lens, "it reported more findings than one pass may".into());
+            }
             match self.get(&Task::Refute(focus)) {
                 Some(Output::Sifted(checked)) => {
                     found.extend_from_slice(&checked.kept);
@@ -112,7 +123,7 @@ impl Outputs {
         let (judge, mut shadowed) = (outline.policy.judge(), Vec::new());
         let mut ids = BTreeSet::new();
         for finding in found {
-            let Decision { voice, reason, .. } = judge.decide(&finding.file, &finding.rule);
+            let Decision { voice, reason, .. } = judge.decide_for(&finding);
             if voice == Voice::Off {
                 all.dropped.push(finding.dropped(Fate::Voiceless { reason }));
             } else if voice == Voice::Shadow {
@@ -135,7 +146,10 @@ struct Gaps(Vec<(String, Vec<String>)>);
 
 impl Gaps {
     fn add(&mut self, pass: &str, output: Option<&Output>, halt: Option<Halt>) {
-        let why = why(output, halt);
+        self.note(pass, why(output, halt));
+    }
+
+    fn note(&mut self, pass: &str, why: String) {
         match self.0.iter_mut().find(|(cause, _)| *cause == why) {
             Some((_, passes)) if passes.iter().any(|known| known == pass) => {}
             Some((_, passes)) => passes.push(pass.to_owned()),
@@ -153,7 +167,9 @@ impl Gaps {
 
 fn why(output: Option<&Output>, halt: Option<Halt>) -> String {
     match (output, halt) {
-        (Some(Output::Failed(why) | Output::Misconfigured(why)), _) => why.clone(),
+        (Some(Output::Failed(why) | Output::Unavailable(why) | Output::Misconfigured(why)), _) => {
+            why.clone()
+        }
         (Some(Output::OutOfBudget(shortfall)), _) => shortfall.to_string(),
         (_, Some(halt)) => halt.to_string(),
         _ => "it did not run".into(),
@@ -179,7 +195,7 @@ fn drop_duplicates(sifted: &mut Sifted, merged: &Merged) {
 }
 
 /// Without the merge pass, a finding may repeat any that it overlaps, and any earlier one whose
-/// code has been rewritten.
+/// code has been rewritten. A high one only yields to a finding that was silenced, or is as high.
 fn withhold_overlaps(sifted: &mut Sifted, outline: &Outline) {
     for finding in std::mem::take(&mut sifted.kept) {
         let may_repeat = |sighting: &Sighting| match sighting.finding() {
@@ -190,6 +206,9 @@ fn withhold_overlaps(sifted: &mut Sifted, outline: &Outline) {
             .recall
             .sightings
             .iter()
+            .filter(|(id, _)| {
+                finding.severity < Severity::High || outline.recall.settled.contains(*id)
+            })
             .find(|(_, sighting)| may_repeat(sighting))
             .map(|(id, _)| id);
         match earlier
@@ -205,11 +224,8 @@ fn withhold_overlaps(sifted: &mut Sifted, outline: &Outline) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::finding::Severity;
     use crate::fixtures::finding;
     use crate::job::Duplicate;
-    use crate::report::Verdict;
-
     /// Two lenses that each raised one finding on the same line.
     fn report(refute_b: Option<Output>, merge: Output) -> Report {
         let outline = Outline { chunks: vec![vec!["a".into(), "b".into()]], ..Outline::default() };

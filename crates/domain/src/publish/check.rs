@@ -4,12 +4,13 @@ use serde::Serialize;
 
 use super::markdown::prose;
 use super::{by_file, summary};
+use crate::account::{Assessment, assess};
 use crate::anchor::Span;
 use crate::finding::{Finding, Severity};
 use crate::job::{Outline, Skip};
 use crate::report::{Report, Status};
 use crate::settings::{Delivery, OnIncomplete, Settings};
-use crate::text::{clip, count};
+use crate::text::count;
 
 /// GitHub allows 64 KB, and a character takes up to four bytes.
 const MAX_ANNOTATION_CHARS: usize = 16_000;
@@ -113,14 +114,16 @@ impl Check {
         uncommented: &[Finding],
         run: &str,
     ) -> Self {
-        let conclusion = match report.status {
-            Status::Incomplete => incomplete(settings),
-            Status::Complete if report.findings.is_empty() => Conclusion::Success,
-            Status::Complete => Conclusion::Neutral,
+        let conclusion = match assess(report) {
+            Assessment { status: Status::Incomplete, .. } => incomplete(settings),
+            Assessment { is_green: true, .. } => Conclusion::Success,
+            Assessment { is_green: false, .. } => Conclusion::Neutral,
         };
         let annotations = match settings.delivery {
             Delivery::Comments => uncommented.iter().map(annotation).collect(),
-            Delivery::Check => by_file(uncommented).iter().map(|bundle| bundled(bundle)).collect(),
+            Delivery::Check => {
+                by_file(uncommented).iter().flat_map(|bundle| bundled(bundle)).collect()
+            }
         };
         let (title, summary) =
             (report.headline(), format!("{}\n<sub>Run {run}</sub>", summary::overview(report)));
@@ -154,13 +157,31 @@ fn annotation(finding: &Finding) -> Annotation {
     }
 }
 
-fn bundled(findings: &[Finding]) -> Annotation {
-    let first = Annotation { warning: false, ..annotation(&findings[0]) };
-    if findings.len() == 1 {
-        return first;
+/// One annotation for a file's findings, or as many as it takes to hold them.
+fn bundled(findings: &[Finding]) -> Vec<Annotation> {
+    const RULE: &str = "\n\n———\n\n";
+    let mut bundles: Vec<(&Finding, Vec<String>)> = Vec::new();
+    let mut used = MAX_ANNOTATION_CHARS;
+    for finding in findings {
+        let section = format!("{}\n{}", finding.title, annotation(finding).message);
+        let size = section.chars().count() + RULE.len();
+        match bundles.last_mut().filter(|_| used + size <= MAX_ANNOTATION_CHARS) {
+            Some((_, sections)) => sections.push(section),
+            None => {
+                bundles.push((finding, vec![section]));
+                used = 0;
+            }
+        }
+        used += size;
     }
-    let sections: Vec<_> =
-        findings.iter().map(|f| format!("{}\n{}", f.title, annotation(f).message)).collect();
-    let message = clip(&sections.join("\n\n———\n\n"), MAX_ANNOTATION_CHARS).into_owned();
-    Annotation { title: count(findings.len(), "finding"), message, ..first }
+    let as_one = |(first, sections): (&Finding, Vec<String>)| {
+        let first = Annotation { warning: false, ..annotation(first) };
+        match sections.len() {
+            1 => first,
+            many => {
+                Annotation { title: count(many, "finding"), message: sections.join(RULE), ..first }
+            }
+        }
+    };
+    bundles.into_iter().map(as_one).collect()
 }

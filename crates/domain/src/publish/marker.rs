@@ -31,6 +31,9 @@ pub struct Covered {
     pub coverage: Coverage,
     /// When it was written, so that the newest can be told.
     pub at: i64,
+    /// The merge base and the head whose lines these are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<(Sha, Sha)>,
 }
 
 impl Covered {
@@ -42,8 +45,13 @@ impl Covered {
         let fits = || {
             serde_json::to_vec(&memory.coverage).is_ok_and(|json| json.len() <= MAX_COVERAGE_BYTES)
         };
-        (!memory.owes_recheck && !memory.findings.iter().any(is_unrecorded) && fits())
-            .then(|| Self { coverage: memory.coverage.clone(), at: now })
+        (!memory.owes_recheck && !memory.findings.iter().any(is_unrecorded) && fits()).then(|| {
+            Self {
+                coverage: memory.coverage.clone(),
+                at: now,
+                change: memory.last_change().map(|(base, head)| (base.clone(), head.clone())),
+            }
+        })
     }
 }
 

@@ -162,7 +162,17 @@ fn update(
         known.is_open() && shown(known).is_none_or(|shown| shown.fixed_in.is_some())
     };
     let wants_reopening = thread.is_resolved && own.iter().any(|known| is_news(known));
+    // A marker only holds that a finding was resolved once we have reopened its thread, so that
+    // a person's reopening can be told from ours.
+    let stays_resolved = thread.is_resolved && !(wants_reopening && thread.can_toggle);
+    let silence = |known: &Known| match known.silence {
+        Some(Silence::Resolved) if stays_resolved => {
+            shown(known)?.silence.clone().filter(|silence| *silence == Silence::Resolved)
+        }
+        _ => known.silence.clone(),
+    };
     let as_written = |known: &&Known| Known {
+        silence: silence(known),
         shown_since: shown(known).map_or(Some(occasion.now), |shown| shown.shown_since),
         is_buried: known.is_buried || (is_news(known) && wants_reopening && !thread.can_toggle),
         ..(*known).clone()
@@ -175,11 +185,14 @@ fn update(
         _ => None,
     };
 
+    let is_open = |written: &Known| {
+        own.iter().any(|known| known.finding.id == written.finding.id && known.is_open())
+    };
     let came_later = |known: &&Known| known.shown_since != Some(0) || known.relapses > 0;
     let announced: Vec<_> = findings
         .iter()
         .filter(came_later)
-        .filter(|known| known.is_open() && !known.was_told(Notice::Announced))
+        .filter(|known| is_open(known) && !known.was_told(Notice::Announced))
         .collect();
     let fixed: Vec<_> = findings
         .iter()

@@ -47,7 +47,7 @@ pub fn overview(report: &Report) -> String {
     let mut text = verdict(report);
     let entry = |text: &String| prose(&clip(text, MAX_ENTRY_CHARS));
     list(&mut text, "Why this review is incomplete", report.reasons.iter().map(entry));
-    list(&mut text, "Notes", report.notes.iter().map(entry));
+    list(&mut text, "Notes", [report.withheld(), report.notes.clone()].concat().iter().map(entry));
     let skipped = report.skipped.iter().map(|file| {
         format!("{}: {}", code(&clip(&file.file, MAX_ENTRY_CHARS)), entry(&file.reason))
     });

@@ -116,9 +116,13 @@ impl Settings {
             .filter(|(_, group)| group.repositories.iter().any(|pattern| pattern.matches(repo)))
     }
 
-    /// Why this repository's code may not go to this model, if it may not.
-    pub fn forbids(&self, repo: &RepoName, model: &ModelName) -> Option<String> {
-        let (name, _) = self.groups_of(repo).find(|(_, group)| {
+    pub fn locks_providers(&self) -> bool {
+        self.groups.values().any(|group| group.providers.is_some())
+    }
+
+    /// Why the code of a repository that has had these names may not go to this model, if it may not.
+    pub fn forbids(&self, names: &[RepoName], model: &ModelName) -> Option<String> {
+        let (name, _) = names.iter().flat_map(|name| self.groups_of(name)).find(|(_, group)| {
             group.providers.as_ref().is_some_and(|allowed| !allowed.contains(&model.provider))
         })?;
         Some(format!("{model} may not be used here, by the operator's `groups.{name}.providers`"))
@@ -126,15 +130,19 @@ impl Settings {
 
     /// Drops the fallbacks and ensemble members that the `operator` forbids in this repository. A forbidden first
     /// choice is an error, as nothing can stand in for it.
-    pub fn restrict_providers(&mut self, operator: &Self, repo: &RepoName) -> Result<(), String> {
-        self.ensemble.retain(|model| operator.forbids(repo, model).is_none());
+    pub fn restrict_providers(
+        &mut self,
+        operator: &Self,
+        names: &[RepoName],
+    ) -> Result<(), String> {
+        self.ensemble.retain(|model| operator.forbids(names, model).is_none());
         let of_passes = self.passes.values_mut().map(|pass| &mut pass.fallback_model);
         for fallback in of_passes.chain([&mut self.fallback_model]) {
-            fallback.take_if(|model| operator.forbids(repo, model).is_some());
+            fallback.take_if(|model| operator.forbids(names, model).is_some());
         }
         self.models()
             .into_iter()
-            .find_map(|model| operator.forbids(repo, model))
+            .find_map(|model| operator.forbids(names, model))
             .map_or(Ok(()), Err)
     }
 

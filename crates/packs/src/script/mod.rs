@@ -41,9 +41,7 @@ pub fn check(
     let mut sides = Vec::new();
     for source in sources {
         if Instant::now() > context.deadline {
-            checked
-                .skipped
-                .push(Unparsable("the parsers' time had run out".into()).skip(source.path()));
+            checked.cut_short(source, crate::OUT_OF_TIME);
             continue;
         }
         let old_path = source.diff.file.path_at(Side::Base).unwrap_or(source.path());

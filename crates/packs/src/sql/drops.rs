@@ -65,14 +65,13 @@ impl<'a> Search<'a> {
         Self { context, uses: Uses::new(context), removals: 0 }
     }
 
-    pub fn note(&self) -> Option<String> {
-        (self.removals > MAX_SEARCHES).then(|| {
-            format!("Only the first {MAX_SEARCHES} drops and renames were looked for in the code.")
-        })
-    }
-
     /// Of the new steps of `file`. `all` are the changed migrations of its folder.
-    pub fn faults(&mut self, file: &Changed<'_>, all: &[Changed<'_>]) -> Result<Vec<Fault>> {
+    pub fn faults(
+        &mut self,
+        file: &Changed<'_>,
+        all: &[Changed<'_>],
+        checked: &mut crate::Checked,
+    ) -> Result<Vec<Fault>> {
         let mut faults = Vec::new();
         if !self.context.settings.is_enabled(RULE) {
             return Ok(faults);
@@ -84,9 +83,11 @@ impl<'a> Search<'a> {
             for step in statement.steps.iter().filter(|step| !old.contains(step)) {
                 let Some((table, column)) = removes(step) else { continue };
                 self.removals += 1;
-                if self.removals <= MAX_SEARCHES
-                    && Instant::now() < self.context.deadline
-                    && is_lasting(step, (table, column), all)
+                if self.removals > MAX_SEARCHES {
+                    checked.cut_short(file.source, format!("only the first {MAX_SEARCHES} drops and renames were looked for in the code"));
+                } else if Instant::now() > self.context.deadline {
+                    checked.cut_short(file.source, crate::OUT_OF_TIME);
+                } else if is_lasting(step, (table, column), all)
                     && !is_in_another_schema(&file.source.head[statement.range.clone()], table)
                     && let Some(evidence) = self.uses.find(table, column)?
                 {
@@ -94,6 +95,12 @@ impl<'a> Search<'a> {
                         column.map_or(format!("`{table}`"), |column| format!("`{table}.{column}`"));
                     sentences.push(format!("{name} is gone after this migration, but {evidence}."));
                     names.push(name);
+                }
+                if self.context.is_search_cut.take() && names.is_empty() {
+                    checked.cut_short(
+                        file.source,
+                        format!("too many files name `{table}` to search them all for its uses"),
+                    );
                 }
             }
             if let Some(first) = names.first() {
@@ -172,7 +179,7 @@ mod tests {
         assert!(message(appended, &format!("{drops}{DROP}")).is_some());
 
         let two = code().writes("a/migrations/1.sql", &drops).writes("b/migrations/1.sql", DROP);
-        assert_eq!((two.findings(RULE).len(), two.check().notes.len()), (0, 1));
+        assert_eq!((two.findings(RULE).len(), two.check().skipped.len()), (0, 1));
     }
 
     #[test]

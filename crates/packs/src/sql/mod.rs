@@ -12,6 +12,7 @@ mod uses;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use reticent_domain::account::{SkipKind, Skipped};
 
 pub use folder::goes_up;
 pub use query::queries_in;
@@ -30,14 +31,19 @@ struct Changed<'a> {
 
 pub fn check(sources: &[&Source], context: Context<'_>, checked: &mut Checked) -> Result<()> {
     let mut folders: BTreeMap<&str, Vec<&Source>> = BTreeMap::new();
-    for source in sources.iter().filter(|source| folder::is_for_postgres(source.path())) {
-        folders.entry(folder::root_of(source.path())).or_default().push(source);
+    for source in sources {
+        if folder::is_for_postgres(source.path()) {
+            folders.entry(folder::root_of(source.path())).or_default().push(source);
+        } else {
+            checked.skipped.push(not_ours(source));
+        }
     }
     let mut drops = drops::Search::new(context);
     for (root, mut sources) in folders {
         sources.sort_by_cached_key(|source| folder::order(source.path()));
         let folder = Folder::read(root, &sources, context)?;
         if folder.is_foreign {
+            checked.skipped.extend(sources.into_iter().map(not_ours));
             continue;
         }
         let mut changed = Vec::new();
@@ -61,13 +67,20 @@ pub fn check(sources: &[&Source], context: Context<'_>, checked: &mut Checked) -
             };
             let (base, mut head) =
                 (faults(&file.base, &file.source.base), faults(&file.head, &file.source.head));
-            head.extend(drops.faults(file, &changed)?);
+            head.extend(drops.faults(file, &changed, checked)?);
             sides.push(Sides { source: file.source, base, head });
         }
         introduced::report(sides, checked);
     }
-    checked.notes.extend(drops.note());
     Ok(())
+}
+
+fn not_ours(source: &Source) -> Skipped {
+    Skipped::because(
+        source.path(),
+        SkipKind::NoReader,
+        "the sql pack reads PostgreSQL's migrations, on their way up",
+    )
 }
 
 /// The tables that a migration creates.

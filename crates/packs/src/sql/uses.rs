@@ -80,6 +80,9 @@ fn live_files(
             && !context.packs.covers(Pack::Sql, path)
             && !NOT_LIVE_CODE.iter().any(|part| lower.contains(part))
     });
+    if paths.len() > MAX_FILES {
+        context.is_search_cut.set(true);
+    }
     paths.truncate(MAX_FILES);
     context.tree.texts(Side::Head, paths)
 }

@@ -2,26 +2,29 @@
 
 mod briefing;
 mod notes;
+mod taken_back;
 
 use std::collections::BTreeSet;
 
+use reticent_domain::account::{SkipKind, Skipped};
 use reticent_domain::command::Depth;
 use reticent_domain::diff::FileDiff;
 use reticent_domain::finding::Finding;
 use reticent_domain::job::Outline;
-use reticent_domain::memory::Memory;
-use reticent_domain::settings::SettingsError;
+use reticent_domain::memory::{Coverage, Memory};
+use reticent_domain::settings::{Settings, SettingsError};
 use reticent_domain::waiver;
 use reticent_packs::Source;
 
 use self::briefing::Briefing;
+use self::taken_back::Now;
 use crate::brief::Brief;
 use crate::change::Change;
 use crate::chunks::Divider;
 use crate::configure::{Configured, Operator};
 use crate::parsers;
 use crate::questions::Questions;
-use crate::recall::{Head, Prints, recall};
+use crate::recall::{Due, Head, Prints, recall};
 use crate::select::{Selection, select};
 use crate::voices::{Audience, Counsellor, NoLedger};
 
@@ -79,15 +82,19 @@ pub async fn plan_with(
         Some(Source { diff: diff.clone(), base: base.clone(), head: head.clone() })
     };
     let sources = Vec::from_iter(diffs.iter().filter_map(source));
-    let mut reviewed = BTreeSet::from_iter(sources.iter().map(|one| one.diff.file.path.clone()));
     let (mut parsed, checked) = parsers::check(change, sources, &settings, redactor).await?;
-    skipped.extend(checked.skipped);
-    let left_out = BTreeSet::from_iter(skipped.iter().map(|skipped| skipped.file.clone()));
-    reviewed.retain(|path| !left_out.contains(path));
+    let left_out = skipped.iter().chain(&checked.skipped).map(|skipped| skipped.file.clone());
+    let left_out = BTreeSet::from_iter(left_out);
+    let needs_a_mention =
+        |file: &Skipped| file.kind != SkipKind::NoReader || !is_for_a_model(&file.file);
+    skipped.extend(checked.skipped.into_iter().filter(needs_a_mention));
 
     diffs.iter_mut().for_each(|diff| redactor.diff(diff));
     notes.extend(
-        diffs.iter().flat_map(waiver::notes).chain(checked.notes).chain(change.notes.clone()),
+        diffs
+            .iter()
+            .flat_map(|diff| waiver::notes(diff, change.is_by_an_outsider))
+            .chain(change.notes.clone()),
     );
     notes.extend(notes::changes_to_the_review(change, &changed, operator).await?);
     notes.extend(notes::lenses_are_off(&settings));
@@ -104,21 +111,46 @@ pub async fn plan_with(
     briefing.add_earlier(memory, &mut recall);
     briefing.add_examples(counsel.examples);
     briefing.brief.policy = counsel.policy.clone();
-    diffs.retain(|diff| audience.reads(&diff.file.path));
-    skipped.extend(briefing.withhold(&mut diffs));
-    notes.extend(notes::long_lines(&diffs));
+    let mut is_due_again = false;
+    if depth == Depth::New && settings.model.is_some() {
+        let now = Now { change, diffs: &diffs, skipped: &skipped, recall: &recall };
+        let taken_back = taken_back::find(memory, now, &briefing, redactor).await?;
+        (briefing.brief.taken_back, is_due_again) = (taken_back.text, taken_back.is_lost);
+    }
 
-    let (coverage, settings) = (&recall.coverage, &settings);
-    let divider = Divider { prints: &prints, coverage, audience: &audience, settings };
-    let work = divider.divide(&diffs, &lenses, &questions, &mut skipped);
+    let unheard =
+        diffs.extract_if(.., |diff| !audience.reads(&diff.file.path)).map(|diff| diff.file.path);
+    let unheard =
+        unheard.filter(|path| !checked.read.contains_key(path) && !left_out.contains(path));
+    skipped.extend(unheard.map(|path| Skipped::new(&path, SkipKind::NoReader)));
+    skipped.extend(briefing.withhold(&mut diffs));
+    skipped.extend(diffs.iter_mut().filter_map(|diff| cut_long_lines(diff, &settings)));
+    let mut divide = |due| {
+        let divider = Divider {
+            prints: &prints,
+            coverage: &recall.coverage,
+            due,
+            audience: &audience,
+            settings: &settings,
+        };
+        divider.divide(&diffs, &lenses, &questions, &mut skipped)
+    };
+    let mut work = divide(Due::Unreviewed);
+    if is_due_again {
+        let first = work.len();
+        work.extend(divide(Due::Reviewed));
+        briefing.brief.again = (first..work.len()).collect();
+        // Until these passes end, the lines count as unreviewed.
+        recall.coverage = Coverage::default().carried_to(&prints.lines(), &recall.renames);
+    }
     let chunks;
     (briefing.brief.chunks, chunks) = work.into_iter().unzip();
-    let brief = briefing.finish(&diffs, operator).await?;
+    let brief = briefing.finish(&diffs, operator, &mut notes).await?;
     recall.chunk_lines = brief.chunks.iter().map(|chunk| prints.lines_in(chunk)).collect();
 
-    reviewed.extend(
-        recall.chunk_lines.iter().flat_map(|lines| lines.keys()).chain(&brief.begun).cloned(),
-    );
+    let in_chunks = recall.chunk_lines.iter().flat_map(|lines| lines.keys());
+    let reviewed =
+        BTreeSet::from_iter(in_chunks.chain(&brief.begun).chain(checked.read.keys()).cloned());
     let outline = Outline {
         settings: brief.settings.clone(),
         settings_hash,
@@ -130,8 +162,17 @@ pub async fn plan_with(
         skipped: audience.with_the_voiceless(skipped),
         notes,
         parsed,
+        parsed_by: checked.read,
         recall,
         policy: counsel.policy,
     };
     Ok((outline, brief))
+}
+
+/// No chunk could hold such a line. The rest of its file is still reviewed.
+fn cut_long_lines(diff: &mut FileDiff, settings: &Settings) -> Option<Skipped> {
+    let limit = settings.limits.chunk_bytes.get();
+    let line = diff.cut_lines_at(limit as usize)?;
+    let detail = format!("the end of line {line}; limits.chunk_bytes is {limit}");
+    Some(Skipped::because(&diff.file.path, SkipKind::TooLarge, detail))
 }

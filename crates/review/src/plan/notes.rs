@@ -1,6 +1,6 @@
 //! What a plan tells the author, beside any finding.
 
-use reticent_domain::diff::{Edit, FileChange, FileDiff, MAX_LINE_CHARS};
+use reticent_domain::diff::FileChange;
 use reticent_domain::settings::{Layer, SETTINGS_FILE, Scope, Settings};
 use reticent_domain::text::split_path;
 
@@ -14,21 +14,6 @@ const LENSES_ARE_OFF: &str = "The lenses are off, so only the parser rules ran. 
 
 pub fn lenses_are_off(settings: &Settings) -> Option<String> {
     (settings.model.is_none() && settings.scope == Scope::All).then(|| LENSES_ARE_OFF.to_owned())
-}
-
-pub fn long_lines(diffs: &[FileDiff]) -> Option<String> {
-    let is_cut = |diff: &&FileDiff| {
-        diff.lines()
-            .any(|line| line.edit == Edit::Added && line.text.chars().nth(MAX_LINE_CHARS).is_some())
-    };
-    let files: Vec<_> =
-        diffs.iter().filter(is_cut).map(|diff| format!("`{}`", diff.file.path)).collect();
-    (!files.is_empty()).then(|| {
-        format!(
-            "Only the first {MAX_LINE_CHARS} characters of some added lines were read in {}.",
-            files.join(", ")
-        )
-    })
 }
 
 /// A change cannot set up its own review, but its readers should know that it alters later ones.

@@ -83,6 +83,7 @@ impl Runner {
 
     pub(super) async fn settle(&self, claim: &Claim, failure: Failure) -> Result<()> {
         let store = &self.bus.store;
+        let may_mend_itself = matches!(failure, Failure::Retry(_) | Failure::Outage(_));
         let (reason, delay) = match failure {
             Failure::Wait(wait, reason) if self.policy.waits(&claim.task, wait, claim.number) => {
                 tracing::info!(
@@ -97,6 +98,10 @@ impl Runner {
                 return store.finish(claim, &Output::OutOfBudget(shortfall)).await.map(drop);
             }
             Failure::Retry(reason) => (reason, self.policy.retry_in(&claim.task, claim.failures)),
+            Failure::Outage(reason) => {
+                (reason, self.policy.retry_after_an_outage(&claim.task, claim.failures))
+            }
+            Failure::NotThereYet(reason) => (reason, self.policy.look_again_in(claim.failures)),
             Failure::Wait(_, reason) | Failure::Permanent(reason) => (reason, None),
         };
         // Only a process of the job's own role can tidy up after it.
@@ -112,8 +117,16 @@ impl Runner {
         match delay {
             Some(delay) => store.put_back(claim, delay, Some(&reason)).await,
             None => {
-                self.handler.give_up(claim, &reason).await;
-                store.finish(claim, &Output::Failed(reason)).await.map(drop)
+                // Giving up writes to GitHub, which a store that takes no writes would have us repeat.
+                if store.renew(claim, self.bus.lease).await? {
+                    self.handler.give_up(claim, &reason).await;
+                }
+                let output = if may_mend_itself {
+                    Output::Unavailable(reason)
+                } else {
+                    Output::Failed(reason)
+                };
+                store.finish(claim, &output).await.map(drop)
             }
         }
     }

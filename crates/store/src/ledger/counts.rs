@@ -161,12 +161,13 @@ async fn remove(db: &mut AnyConnection, ledger_id: i64, only: Option<&Cohort>) -
     tallies(db, sql, ledger_id, only).await
 }
 
+/// An annotation asks for no answer, so one that was passed over decides nothing.
 async fn count(db: &mut AnyConnection, ledger_id: i64, only: Option<&Cohort>) -> Result<Tallies> {
     let sql = "SELECT pattern, rule, COUNT(CASE WHEN resolution = 'accepted' THEN 1 END),
                       COUNT(CASE WHEN resolution = 'rejected' AND weight = 1000 THEN 1 END),
                       CAST(SUM(CASE WHEN resolution = 'rejected' AND weight < 1000 THEN weight ELSE 0 END) AS BIGINT),
-                      COUNT(CASE WHEN resolution = 'ignored' THEN 1 END),
-                      COUNT(*) - COUNT(resolution),
+                      COUNT(CASE WHEN resolution = 'ignored' AND shown_as <> 'check' THEN 1 END),
+                      COUNT(CASE WHEN resolution IS NULL OR (resolution = 'ignored' AND shown_as = 'check') THEN 1 END),
                       COUNT(CASE WHEN resolution = 'accepted' AND shown_as = 'shadow' THEN 1 END)
                FROM outcomes WHERE ledger_id = $1 {only} GROUP BY pattern, rule";
     let mut all = tallies(db, sql, ledger_id, only).await?;

@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::auth::INSTALLATION_ID;
 use super::server::{Answer, Request, refuse};
 use super::state::State;
 
@@ -31,7 +30,7 @@ pub fn installation(state: &State) -> Answer {
         (state.installation == Installation::Suspended).then_some("2027-01-01T00:00:00Z");
     match state.installation {
         Installation::Removed => refuse(404, "Not Found"),
-        _ => Ok((200, json!({"id": INSTALLATION_ID, "suspended_at": suspended_at}))),
+        _ => Ok((200, json!({"id": state.installation_id(), "suspended_at": suspended_at}))),
     }
 }
 

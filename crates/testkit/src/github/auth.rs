@@ -59,7 +59,7 @@ impl Caller {
     /// `None` for credentials that GitHub answers with 401.
     pub fn from_token(state: &State, token: &str) -> Option<Self> {
         match token {
-            "" => Some(Self::Anonymous),
+            "" => (!state.is_in_private_mode).then_some(Self::Anonymous),
             PERSONAL_TOKEN => Some(Self::Person),
             WORKFLOW_TOKEN | READ_ONLY_WORKFLOW_TOKEN => {
                 Some(Self::Workflow { may_write: token == WORKFLOW_TOKEN })

@@ -29,7 +29,7 @@ pub fn serve(
     let credentials = String::from_utf8(credentials).unwrap();
     let git = {
         let mut state = state.lock().unwrap();
-        if state.take_fault("GIT", rest).is_some() {
+        if state.is_down || state.take_fault("GIT", rest).is_some() {
             return StatusCode::SERVICE_UNAVAILABLE.into_response();
         }
         let caller = Caller::from_token(&state, credentials.trim_start_matches("x-access-token:"));
@@ -46,6 +46,7 @@ pub fn serve(
     };
     let mut backend = git
         .command()
+        .args(["-c", "uploadpack.allowFilter=true"])
         .arg("http-backend")
         .env("GIT_PROJECT_ROOT", git.path())
         .envs([

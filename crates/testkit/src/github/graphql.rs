@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::auth::Caller;
 use super::server::{Answer, Request, refuse};
-use super::state::{Comment, Pull, State};
+use super::state::{Comment, Pull, Repository, State};
 
 const FORBIDDEN: &str = "Resource not accessible by integration";
 
@@ -30,7 +30,22 @@ pub fn execute(state: &mut State, request: &Request) -> Answer {
         select(&data, &operation.selection_set, variables)
     };
     let error = |message: String| json!({"errors": [{"type": (message == FORBIDDEN).then_some("FORBIDDEN"), "message": message}]});
-    Ok((200, run().map_or_else(error, |data| json!({"data": data}))))
+    let answer = run().map_or_else(error, with_its_errors);
+    if let Some(id) = state.vanishing_comment.take() {
+        let pulls = state.repos.values_mut().flat_map(|repo| &mut repo.pulls);
+        pulls.for_each(|pull| pull.comments.retain(|comment| comment.id != id));
+    }
+    Ok((200, answer))
+}
+
+/// An id that names nothing gives null and an error, beside the data of the others.
+fn with_its_errors(data: Value) -> Value {
+    let missing =
+        data["nodes"].as_array().into_iter().flatten().zip(0..).filter(|(node, _)| node.is_null());
+    let errors = Vec::from_iter(missing.map(|(_, index)| {
+        json!({"type": "NOT_FOUND", "path": ["nodes", index], "message": "Could not resolve to a node"})
+    }));
+    if errors.is_empty() { json!({"data": data}) } else { json!({"data": data, "errors": errors}) }
 }
 
 fn mutate(
@@ -61,50 +76,59 @@ fn mutate(
 /// Only what is asked about is drawn, as there may be much.
 fn picture(state: &State, caller: &Caller, variables: &Value) -> Value {
     let visible = || state.repos.iter().filter(|(_, repo)| caller.sees(repo));
-    let pulls = |pulls: &[Pull]| {
-        let asked = pulls.iter().zip(1..).filter(|(_, number)| variables["number"] == *number);
-        Map::from_iter(
-            asked.map(|(one, number)| (number.to_string(), pull(one, !state.lacks_contents_write))),
-        )
+    let may_resolve = !state.lacks_contents_write;
+    let pulls = |repo: &Repository| {
+        let asked = (1..=repo.pulls.len()).filter(|number| variables["number"] == *number);
+        Map::from_iter(asked.map(|number| (number.to_string(), pull(repo, number, may_resolve))))
     };
     let is_asked_about = |name: &str| name.rsplit('/').next() == variables["name"].as_str();
     let repos: Map<_, _> = visible()
         .filter(|(name, _)| is_asked_about(name))
-        .map(|(name, repo)| (name.clone(), json!({"pullRequest": pulls(&repo.pulls)})))
+        .map(|(name, repo)| (name.clone(), json!({"pullRequest": pulls(repo)})))
         .collect();
     let by_id = |id: &Value| {
-        let (id, mut comments) = (
-            id.as_str()?,
-            visible().flat_map(|(_, repo)| &repo.pulls).flat_map(|pull| &pull.comments),
-        );
-        let number: i64 = id.strip_prefix("comment-")?.parse().ok()?;
-        Some((id.to_owned(), comment(comments.find(|one| one.id == number)?)))
+        let id = id.as_str()?;
+        Some((id.to_owned(), visible().find_map(|(_, repo)| node(repo, id, may_resolve))?))
     };
     let nodes: Map<_, _> =
         variables["ids"].as_array().into_iter().flatten().filter_map(by_id).collect();
     json!({"viewer": {"login": caller.login()}, "repository": repos, "nodes": nodes})
 }
 
-fn pull(pull: &Pull, may_resolve: bool) -> Value {
-    let thread = |root: &Comment| {
-        let comments = pull
-            .comments
-            .iter()
-            .filter(|comment| comment.id == root.id || comment.in_reply_to == Some(root.id));
-        json!({
-            "id": format!("thread-{}", root.id),
-            "isResolved": root.is_resolved(),
-            "resolvedBy": root.resolved_by.as_ref().map(|login| json!({"login": login})),
-            "viewerCanResolve": may_resolve && !root.is_resolved(),
-            "viewerCanUnresolve": may_resolve && root.is_resolved(),
-            "comments": comments.map(comment).collect::<Value>(),
-        })
-    };
+fn node(repo: &Repository, id: &str, may_resolve: bool) -> Option<Value> {
+    if let Some(number) = id.strip_prefix(&format!("pull-{}-", repo.id)) {
+        return Some(pull(repo, number.parse().ok()?, may_resolve));
+    }
+    let (kind, number) = id.split_once('-')?;
+    let (pull, found) = repo.pulls.iter().find_map(|pull| {
+        Some((pull, pull.comments.iter().find(|one| number.parse() == Ok(one.id))?))
+    })?;
+    Some(if kind == "thread" { thread(pull, found, may_resolve) } else { comment(found) })
+}
+
+fn pull(repo: &Repository, number: usize, may_resolve: bool) -> Value {
+    let pull = &repo.pulls[number - 1];
     json!({
-        "reviewThreads": pull.threads().into_iter().map(thread).collect::<Value>(),
+        "id": format!("pull-{}-{number}", repo.id),
+        "reviewThreads": pull.threads().into_iter().map(|root| thread(pull, root, may_resolve)).collect::<Value>(),
         "userContentEdits": pull.bodies.iter().rev().map(|body| json!({"diff": body})).collect::<Value>(),
         "reviews": pull.reviews.iter().map(comment).collect::<Value>(),
         "comments": pull.remarks.iter().map(comment).collect::<Value>(),
+    })
+}
+
+fn thread(pull: &Pull, root: &Comment, may_resolve: bool) -> Value {
+    let comments = pull
+        .comments
+        .iter()
+        .filter(|comment| comment.id == root.id || comment.in_reply_to == Some(root.id));
+    json!({
+        "id": format!("thread-{}", root.id),
+        "isResolved": root.is_resolved(),
+        "resolvedBy": root.resolved_by.as_ref().map(|login| json!({"login": login})),
+        "viewerCanResolve": may_resolve && !root.is_resolved(),
+        "viewerCanUnresolve": may_resolve && root.is_resolved(),
+        "comments": comments.map(comment).collect::<Value>(),
     })
 }
 
@@ -173,15 +197,8 @@ fn resolve(value: &Value, field: &Field, variables: &Value) -> Result<Value, Str
                 .cloned()
                 .filter(|ids| ids.len() <= 100)
                 .ok_or("`nodes` takes at most 100 ids")?;
-            return ids
-                .iter()
-                .map(|id| {
-                    by_id
-                        .get(id.as_str().unwrap_or_default())
-                        .cloned()
-                        .ok_or(format!("Could not resolve {id}"))
-                })
-                .collect();
+            let node = |id: &Value| by_id.get(id.as_str()?).cloned();
+            return Ok(ids.iter().map(node).collect());
         }
         ("nodes", _) => Some(value),
         (name, Value::Array(all)) => {

@@ -26,7 +26,7 @@ pub struct Limits {
 }
 
 impl Exchange {
-    pub(super) fn is_write(&self) -> bool {
+    pub fn is_write(&self) -> bool {
         (self.method != "GET" && self.path.starts_with("/repos/"))
             || self.request["query"].as_str().is_some_and(|query| query.starts_with("mutation"))
     }

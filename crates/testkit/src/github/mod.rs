@@ -220,10 +220,10 @@ impl GitHub {
         payload.as_object_mut().unwrap().remove("number");
         payload["comment"] = json!({"id": comment.id, "body": body, "in_reply_to_id": thread, "user": {"login": login, "type": kind}});
         if thread.is_some() {
-            payload["pull_request"] = json!({"number": pull.number});
             state.pull(pull).comments.push(comment);
             ("pull_request_review_comment", payload)
         } else {
+            payload.as_object_mut().unwrap().remove("pull_request");
             payload["issue"] = json!({"number": pull.number, "pull_request": {}});
             state.pull(pull).remarks.push(comment);
             ("issue_comment", payload)
@@ -275,13 +275,18 @@ impl GitHub {
             .collect()
     }
 
-    /// The fields of a `pull_request` webhook that name the pull request.
+    /// The fields of a `pull_request` webhook that name the pull request, and say how it stands.
     pub fn payload(&self, pull: &PullId, action: &str) -> Value {
+        let (now, state) = (self.pull(pull), self.state());
         json!({
             "action": action,
             "number": pull.number,
-            "repository": {"id": self.state().repos[&pull.repo].id, "full_name": pull.repo},
-            "installation": {"id": INSTALLATION_ID},
+            "pull_request": {
+                "number": pull.number, "state": if now.is_open { "open" } else { "closed" },
+                "draft": now.is_draft, "head": {"sha": now.head}, "base": {"ref": now.base_branch},
+            },
+            "repository": {"id": state.repos[&pull.repo].id, "full_name": pull.repo},
+            "installation": {"id": state.installation_id()},
         })
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
-use super::auth::{INSTALLATION_ID, MAINTAINER};
+use super::auth::MAINTAINER;
 use super::server::{Answer, Request};
 use super::state::State;
 
@@ -83,8 +83,8 @@ pub fn redeem(people: &mut People, headers: &HeaderMap, form: &[u8]) -> Response
     }
 }
 
-pub fn installations() -> Answer {
-    Ok((200, json!({"total_count": 1, "installations": [{"id": INSTALLATION_ID}]})))
+pub fn installations(state: &State) -> Answer {
+    Ok((200, json!({"total_count": 1, "installations": [{"id": state.installation_id()}]})))
 }
 
 pub fn repositories(state: &State, login: &str, request: &Request) -> Answer {

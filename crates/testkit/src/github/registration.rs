@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use serde_json::{Value, json};
 
 use super::app::Installation;
-use super::auth::{APP_ID, INSTALLATION_ID, private_key};
+use super::auth::{APP_ID, private_key};
 use super::server::{Answer, refuse};
 use super::state::State;
 
@@ -109,7 +109,7 @@ pub fn installations(state: &State) -> Value {
     let suspended_at =
         (state.installation == Installation::Suspended).then_some("2027-01-01T00:00:00Z");
     let installation = json!({
-        "id": INSTALLATION_ID, "html_url": "https://github.invalid/settings/installations/1",
+        "id": state.installation_id(), "html_url": "https://github.invalid/settings/installations/1",
         "permissions": state.app.approved, "suspended_at": suspended_at,
     });
     Value::from_iter((state.installation != Installation::Removed).then_some(installation))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::auth::{self, Caller, INSTALLATION_ID, MAINTAINER};
+use super::auth::{self, Caller, MAINTAINER};
 use super::server::{Answer, Request, refuse};
 use super::state::{Repository, State};
 use super::{PullId, app, checks, history, people, registration, reviews};
@@ -13,8 +13,10 @@ pub fn route(state: &mut State, request: &Request) -> Answer {
     if let Caller::SignedIn(login) = &request.caller {
         return match &segments[..] {
             ["user"] => Ok((200, json!({"login": login}))),
-            ["user", "installations"] => people::installations(),
-            ["user", "installations", id, "repositories"] if id.parse() == Ok(INSTALLATION_ID) => {
+            ["user", "installations"] => people::installations(state),
+            ["user", "installations", id, "repositories"]
+                if id.parse() == Ok(state.installation_id()) =>
+            {
                 people::repositories(state, login, request)
             }
             _ => refuse(404, "Not Found"),
@@ -25,11 +27,11 @@ pub fn route(state: &mut State, request: &Request) -> Answer {
             refuse(401, "A JSON web token could not be decoded")
         }
         ("POST", ["app", "installations", id, "access_tokens"])
-            if id.parse() == Ok(INSTALLATION_ID) =>
+            if id.parse() == Ok(state.installation_id()) =>
         {
             auth::mint(state, &request.body)
         }
-        ("GET", ["app", "installations", id]) if id.parse() == Ok(INSTALLATION_ID) => {
+        ("GET", ["app", "installations", id]) if id.parse() == Ok(state.installation_id()) => {
             app::installation(state)
         }
         ("POST", ["app-manifests", code, "conversions"]) => registration::convert(state, code),
@@ -45,7 +47,9 @@ pub fn route(state: &mut State, request: &Request) -> Answer {
         }
         ("GET", ["repos", owner, name, "installation"]) => {
             match state.repos.get(&format!("{owner}/{name}")) {
-                Some(repo) if repo.is_installed => Ok((200, json!({"id": INSTALLATION_ID}))),
+                Some(repo) if repo.is_installed => {
+                    Ok((200, json!({"id": state.installation_id()})))
+                }
                 _ => refuse(404, "Not Found"),
             }
         }
@@ -170,7 +174,7 @@ fn describe_pull(repo: &Repository, name: &str, number: i64) -> Value {
         "title": pull.title,
         "body": pull.body,
         "base": {"ref": pull.base_branch, "sha": repo.base_of(pull), "repo": home},
-        "head": {"ref": pull.head_branch, "sha": pull.head, "repo": fork},
+        "head": {"ref": pull.head_branch, "sha": pull.stale_head.as_ref().unwrap_or(&pull.head), "repo": fork},
     })
 }
 

@@ -119,6 +119,7 @@ fn api(
         _ if !matches!(header(headers, "x-github-api-version"), "" | "2022-11-28") => {
             refuse(400, "Unsupported API version")
         }
+        _ if state.is_down => refuse(503, "Service Unavailable"),
         None => refuse(401, "Bad credentials"),
         Some(caller) => {
             let Exchange { method, path, query, request: body, .. } = exchange.clone();
@@ -181,6 +182,12 @@ fn with_faults(state: &mut State, request: Request, manner: &mut Manner) -> Answ
             manner.delay = Some(Duration::from_secs(seconds));
             route(state, &request)
         }
+        Some(Fault::TooQuickly) => Err((
+            422,
+            json!({"message": "Validation Failed", "errors": [
+                {"resource": "PullRequestReview", "code": "abuse", "field": "base", "message": "was submitted too quickly"}
+            ]}),
+        )),
         Some(Fault::RateLimit(seconds)) => {
             manner.retry_after = Some(seconds);
             refuse(403, "You have exceeded a secondary rate limit.")

@@ -31,6 +31,14 @@ pub struct State {
     pub app: Registration,
     pub people: People,
     pub installation: Installation,
+    /// Each gives the installation a new id.
+    pub(super) reinstallations: i64,
+    /// As an Enterprise Server can be set: nothing is served without credentials.
+    pub is_in_private_mode: bool,
+    /// Everything is answered with 503.
+    pub is_down: bool,
+    /// A review comment that is deleted as soon as a query has been answered.
+    pub vanishing_comment: Option<i64>,
     /// The webhooks that have been sent, oldest first, and where a redelivery goes.
     pub deliveries: Vec<Delivery>,
     pub webhook_url: String,
@@ -47,6 +55,16 @@ impl State {
     pub fn next_id(&mut self) -> i64 {
         self.last_id += 1;
         (1 << 32) + self.last_id
+    }
+
+    pub fn installation_id(&self) -> i64 {
+        super::INSTALLATION_ID + self.reinstallations
+    }
+
+    pub fn reinstall(&mut self) {
+        self.reinstallations += 1;
+        self.installation = Installation::Active;
+        self.tokens.clear();
     }
 
     pub fn pull(&mut self, pull: &PullId) -> &mut Pull {
@@ -103,6 +121,8 @@ pub struct Pull {
     pub base_branch: String,
     pub head: String,
     pub is_open: bool,
+    /// What the REST API gives as the head, while it lags behind a push.
+    pub stale_head: Option<String>,
     pub merged_at: Option<jiff::Timestamp>,
     /// The commit of the base branch, once that has moved on by the merge.
     pub merged_into: Option<String>,
@@ -191,6 +211,8 @@ pub enum Fault {
     Slow(u64),
     /// A secondary rate limit, with this `retry-after`.
     RateLimit(u64),
+    /// The limit on content, which comes as a 422 with no header.
+    TooQuickly,
 }
 
 #[derive(Clone, Debug)]

@@ -40,6 +40,29 @@ impl Bill {
     }
 }
 
+/// How a server departs from a hosted one in the tokens that it reports.
+#[derive(Clone, Copy, Default)]
+pub struct Counting {
+    /// It reads no more of a prompt than this, and answers all the same.
+    pub window: Option<u64>,
+    pub omits_cached: bool,
+}
+
+impl Counting {
+    pub(super) fn of(self, bill: Bill) -> Bill {
+        if self.window.is_none() && !self.omits_cached {
+            return bill;
+        }
+        let input = bill.input().min(self.window.unwrap_or(u64::MAX));
+        let omitted = if self.omits_cached { bill.read } else { 0 };
+        Bill {
+            uncached: input.saturating_sub(omitted).max(1),
+            output: bill.output,
+            ..Bill::default()
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Cache(HashSet<u64>);
 

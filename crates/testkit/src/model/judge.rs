@@ -19,7 +19,7 @@ pub fn matches(candidates: &[Value], golden: &[Value]) -> Reply {
             .iter()
             .filter(|finding| start(finding) == start(candidate))
             .map(|finding| finding["number"].clone());
-        json!({"number": candidate["number"], "reasoning": "I compared them.", "golden": Value::from_iter(alike)})
+        json!({"number": candidate["number"], "evidence": "I compared them.", "golden": Value::from_iter(alike)})
     };
     Reply::call(
         "report_matches",
@@ -31,7 +31,7 @@ pub fn matches(candidates: &[Value], golden: &[Value]) -> Reply {
 pub fn labels(findings: &[Value]) -> Reply {
     let label = |finding: &Value| {
         let is_true = finding["said_before"].is_null();
-        json!({"number": finding["number"], "reasoning": "I read the code.", "is_true": is_true, "severity": "low", "category": "other"})
+        json!({"number": finding["number"], "evidence": "I read the code.", "is_true": is_true, "severity": "low", "category": "other"})
     };
     Reply::call("report_labels", json!({"labels": Value::from_iter(findings.iter().map(label))}))
 }
@@ -46,7 +46,7 @@ pub fn problems(leads: &[Value]) -> Reply {
         let numbers =
             Some(Vec::from_iter(numbers)).filter(|numbers| numbers[0] == lead["number"])?;
         Some(
-            json!({"leads": numbers, "reasoning": "I read them.", "message": lead["text"], "tp_fp": "tp", "severity": "medium", "category": "correctness"}),
+            json!({"leads": numbers, "evidence": "I read them.", "message": lead["text"], "tp_fp": "tp", "severity": "medium", "category": "correctness"}),
         )
     };
     Reply::call(

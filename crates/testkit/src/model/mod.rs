@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use cache::Bill;
+pub use cache::{Bill, Counting};
 pub use keys::{AWS_KEY_ID, KEY};
 pub use script::{Pass, Reply, Request, Reviewer, finding};
 
@@ -55,6 +55,7 @@ struct Shared {
     is_held: watch::Sender<bool>,
     pace: Mutex<Pace>,
     is_hurried: AtomicBool,
+    counting: Mutex<Counting>,
 }
 
 #[derive(Default)]
@@ -81,6 +82,7 @@ impl Model {
             is_held: watch::Sender::new(false),
             pace: Mutex::default(),
             is_hurried: AtomicBool::new(false),
+            counting: Mutex::default(),
         });
         let (origin, server) =
             crate::serve(Router::new().fallback(handle).with_state(shared.clone())).await;
@@ -93,6 +95,10 @@ impl Model {
 
     pub fn plays(&self, reviewer: Reviewer) {
         self.script(move |request| reviewer.reply(request));
+    }
+
+    pub fn counts(&self, counting: Counting) {
+        *self.shared.counting.lock().unwrap() = counting;
     }
 
     /// How long each answer takes from now on.
@@ -262,7 +268,8 @@ async fn respond(shared: &Shared, uri: Uri, headers: HeaderMap, bytes: Bytes) ->
     if !delay.is_zero() {
         tokio::time::sleep(delay).await;
     }
-    answer(&said, bill, &request.body)
+    let counted = shared.counting.lock().unwrap().of(bill);
+    answer(&said, counted, &request.body)
 }
 
 fn items(value: &Value) -> impl Iterator<Item = &Value> {

@@ -150,7 +150,7 @@ impl Reviewer {
                 let judge = |candidate: &Value| {
                     let refuted = self.refuted.iter().any(|title| candidate["title"] == *title);
                     json!({
-                        "number": candidate["number"], "reasoning": "I read the code.", "severity": candidate["severity"],
+                        "number": candidate["number"], "evidence": "I read the code.", "severity": candidate["severity"],
                         "verdict": if refuted { "refuted" } else { "confirmed" }, "fix_is_right": true,
                     })
                 };
@@ -160,7 +160,7 @@ impl Reviewer {
                 )
             }
             Pass::Recheck(findings) => {
-                let judge = |finding: &Value| json!({"number": finding["number"], "reasoning": "I looked again.", "status": if finding["lines"].is_null() { "fixed" } else { "open" }});
+                let judge = |finding: &Value| json!({"number": finding["number"], "evidence": "I looked again.", "status": if finding["lines"].is_null() { "fixed" } else { "open" }});
                 Reply::call(
                     "report_rechecks",
                     json!({"rechecks": findings.iter().map(judge).collect::<Value>()}),

@@ -1,25 +1,33 @@
 //! Chooses the files to review, and reads their diffs.
 
+mod contents;
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use reticent_domain::account::{SkipKind, Skipped};
 use reticent_domain::attributes::Attributes;
 use reticent_domain::chunk::risk;
 use reticent_domain::diff::{Content, FileChange, FileDiff, Side, Status};
-use reticent_domain::route::{Router, SkipKind, Skipped, has_generated_header};
-use reticent_domain::settings::Settings;
+use reticent_domain::notebook::is_notebook;
+use reticent_domain::produced::is_lfs_pointer;
+use reticent_domain::route::{Router, has_binary_name};
+use reticent_domain::settings::{Scope, Settings};
 use reticent_domain::text::ancestors;
-use reticent_repo::{ChangedFile, TooMuchOutput};
+use reticent_repo::{Blob, ChangedFile, TooMuchOutput};
 
 use crate::change::Change;
 use crate::configure::{MAX_SETTINGS_BYTES, Trusted};
 use crate::plan::PlanError;
+use crate::produced;
 use crate::recall::Texts;
 
 pub const ATTRIBUTES_FILE: &str = ".gitattributes";
 /// A change can have any number of directories. Past this many, the trusted tree is listed instead.
 const MAX_ASKED_DIRECTORIES: usize = 5000;
+/// Of all the notebooks in one change, outputs included.
+const MAX_NOTEBOOKS_BYTES: u64 = 500_000_000;
 
 #[derive(Default)]
 pub struct Selection {
@@ -41,26 +49,40 @@ pub async fn select(
         Some(diffs) => diffs.iter().map(measure).collect(),
         None => change.objects.changed_files(&change.base, &change.head).await?,
     };
-    let router =
-        Router::new(settings, attributes(change, &changed).await?).map_err(anyhow::Error::from)?;
+    let evidence =
+        produced::evidence(change, changed.iter().flat_map(|one| one.file.paths())).await?;
+    let router = Router::new(settings, attributes(change, &changed).await?, evidence)
+        .map_err(anyhow::Error::from)?
+        .with_misnamed(misnamed(change, &changed, settings.limits.max_file_bytes.get()).await?);
     let mut selection = Selection {
         changed: changed.iter().map(|c| c.file.clone()).collect(),
+        skipped: change.left_out.clone(),
         ..Selection::default()
     };
-    let mut files = Vec::new();
+    let (mut files, mut in_the_open) = (Vec::new(), BTreeSet::new());
+    let mut notebooks_bytes = 0;
     for ChangedFile { file, bytes, same_content } in changed {
-        let routed = if same_content {
+        let was_out_of_sight = router.was_out_of_sight(&file);
+        let routed = if same_content && !was_out_of_sight {
             Err(Skipped::new(&file.path, SkipKind::Unchanged))
         } else {
             router.route(&file, bytes)
         };
-        match routed {
-            Ok(()) if wanted(&file.path) => files.push(file),
-            Err(skipped) if wanted(&file.path) || !skipped.kind.leaves_a_gap() => {
-                selection.skipped.push(skipped)
+        let skipped = match routed {
+            Err(skipped) if wanted(&file.path) || !skipped.kind.leaves_a_gap() => skipped,
+            _ if !wanted(&file.path) => unwanted(&file.path, settings),
+            _ if is_notebook(&file.path) && notebooks_bytes + bytes > MAX_NOTEBOOKS_BYTES => {
+                let limit = format!("its notebooks are over {MAX_NOTEBOOKS_BYTES} bytes");
+                Skipped::because(&file.path, SkipKind::OverLimit, limit)
             }
-            _ => {}
-        }
+            _ => {
+                notebooks_bytes += if is_notebook(&file.path) { bytes } else { 0 };
+                in_the_open.extend((was_out_of_sight && same_content).then(|| file.path.clone()));
+                files.push(file);
+                continue;
+            }
+        };
+        selection.skipped.push(skipped);
     }
 
     let limits = settings.limits;
@@ -71,6 +93,10 @@ pub async fn select(
         .skipped
         .extend(over.iter().map(|file| Skipped::because(&file.path, SkipKind::OverLimit, &limit)));
 
+    // Git's diff of a notebook would hold its outputs, and that of a move nothing.
+    let (own, files): (Vec<_>, Vec<_>) = files
+        .into_iter()
+        .partition(|file| is_notebook(&file.path) || in_the_open.contains(&file.path));
     let diffs = match &change.patch {
         Some(diffs) => {
             let chosen = BTreeSet::from_iter(files.iter().map(|file| &file.path));
@@ -87,49 +113,19 @@ pub async fn select(
             diffs => diffs?,
         },
     };
-    selection.keep_hand_written(change, diffs, &router, limits.max_file_bytes.get()).await?;
+    let as_new = |file: FileChange| match in_the_open.contains(&file.path) {
+        true => FileChange { status: Status::Added, ..file },
+        false => file,
+    };
+    let own = own.into_iter().map(as_new).collect();
+    selection.read(change, diffs, own, &router, limits.max_file_bytes.get()).await?;
     Ok(selection)
 }
 
-impl Selection {
-    async fn keep_hand_written(
-        &mut self,
-        change: &Change,
-        diffs: Vec<FileDiff>,
-        router: &Router,
-        max_bytes: u64,
-    ) -> Result<()> {
-        let paths: Vec<_> = diffs.iter().map(|diff| &diff.file.path).collect();
-        let heads = change.objects.read(&change.head, &paths, max_bytes).await?;
-        for (diff, head) in diffs.into_iter().zip(heads) {
-            let path = diff.file.path.clone();
-            let head = head.into_text().unwrap_or_default();
-            let base =
-                diff.other_side(Side::Head, &head).unwrap_or_else(|| diff.sketch(Side::Base));
-            let marked = |text: &str| !router.is_hand_written(&path) && has_generated_header(text);
-            // Adding the header to an existing file, or removing it, must not hide the other edits.
-            let generated = (marked(&base) || diff.file.status == Status::Added)
-                && (marked(&head) || diff.file.status == Status::Deleted);
-            if marked(&head) && !marked(&base) {
-                let effect =
-                    if generated { "was not reviewed" } else { "was reviewed all the same" };
-                self.notes.push(format!("This change marks `{path}` as generated. It {effect}."));
-            }
-            let skip = match diff.file.content {
-                Content::Binary => Some(SkipKind::of_binary(&path)),
-                _ if generated => Some(SkipKind::Generated),
-                _ if diff.hunks.is_empty() => Some(SkipKind::Unchanged),
-                _ => None,
-            };
-            match skip {
-                Some(kind) => self.skipped.push(Skipped::new(&path, kind)),
-                None => {
-                    self.texts.insert(path, (base, head));
-                    self.diffs.push(diff);
-                }
-            }
-        }
-        Ok(())
+fn unwanted(path: &str, settings: &Settings) -> Skipped {
+    match settings.scope {
+        Scope::Packs => Skipped::because(path, SkipKind::Excluded, "`scope` is `packs`"),
+        Scope::All => Skipped::new(path, SkipKind::NoReader),
     }
 }
 
@@ -145,6 +141,24 @@ fn measure(diff: &FileDiff) -> ChangedFile {
         bytes: bytes(Side::Base).max(bytes(Side::Head)),
         same_content: diff.hunks.is_empty() && diff.file.content == Content::Text,
     }
+}
+
+/// An interpreter runs a script whatever it is called.
+async fn misnamed(
+    change: &Change,
+    changed: &[ChangedFile],
+    max_bytes: u64,
+) -> Result<BTreeSet<String>> {
+    let paths = changed.iter().filter_map(|changed| changed.file.path_at(Side::Head));
+    let paths = Vec::from_iter(paths.filter(|path| has_binary_name(path)));
+    let blobs = change.objects.read(&change.head, &paths, max_bytes).await?;
+    let is_text = |blob: &Blob| matches!(blob, Blob::Text(text) if !is_lfs_pointer(text));
+    Ok(paths
+        .into_iter()
+        .zip(blobs)
+        .filter(|(_, blob)| is_text(blob))
+        .map(|(path, _)| path.to_owned())
+        .collect())
 }
 
 async fn attributes(change: &Change, changed: &[ChangedFile]) -> Result<Attributes> {

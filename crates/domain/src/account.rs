@@ -1,0 +1,162 @@
+//! The account of a change: each file was read, or is named with the reason. A run's status, its
+//! verdict and its check's conclusion all follow from it, in [`assess`].
+
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::finding::Severity;
+use crate::report::{Report, Status, Verdict};
+
+/// A changed file, and the lenses and packs that have read all its changed lines.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Read {
+    pub file: String,
+    pub lenses: Vec<String>,
+    pub packs: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skipped {
+    pub file: String,
+    pub kind: SkipKind,
+    pub reason: String,
+}
+
+impl Skipped {
+    pub fn new(file: &str, kind: SkipKind) -> Self {
+        Self { file: file.to_owned(), kind, reason: kind.to_string() }
+    }
+
+    pub fn because(file: &str, kind: SkipKind, detail: impl fmt::Display) -> Self {
+        Self { file: file.to_owned(), kind, reason: format!("{kind} ({detail})") }
+    }
+}
+
+pub fn sort(skipped: &mut Vec<Skipped>) {
+    skipped.sort_by(|a, b| (a.kind, &a.file).cmp(&(b.kind, &b.file)));
+    skipped.dedup();
+}
+
+/// In the order in which they are listed: those that matter most come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SkipKind {
+    TooLarge,
+    OverLimit,
+    UnusualName,
+    NotText,
+    Unreadable,
+    Unparsable,
+    Unfinished,
+    NoReader,
+    Secrets,
+    NeverSend,
+    Voiceless,
+    Excluded,
+    Lock,
+    Generated,
+    Vendored,
+    Binary,
+    Symlink,
+    Submodule,
+    Unchanged,
+}
+
+impl SkipKind {
+    /// Whether the file should have been reviewed, so that leaving it out makes the run incomplete.
+    pub fn leaves_a_gap(self) -> bool {
+        self <= Self::Unfinished
+    }
+
+    pub fn keeps_from_green(self) -> bool {
+        self.leaves_a_gap() || self.leaves_it_unread()
+    }
+
+    /// Whether the file may hold code, although nothing was meant to read it.
+    fn leaves_it_unread(self) -> bool {
+        (Self::NoReader..=Self::Voiceless).contains(&self)
+    }
+}
+
+impl fmt::Display for SkipKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::TooLarge => "too large",
+            Self::OverLimit => "over the limit for one change",
+            Self::UnusualName => {
+                "its name is too deep, or not a plain UTF-8 path inside the repository"
+            }
+            Self::NotText => "source code that holds NUL bytes",
+            Self::Unreadable => "cannot be read",
+            Self::Unparsable => "does not parse",
+            Self::Unfinished => "no pass on it finished",
+            Self::NoReader => "no lens or pack reads it",
+            Self::Secrets => "a file for secrets, never sent to a model",
+            Self::NeverSend => "never sent to a model",
+            Self::Voiceless => "the ledger gives no rule a voice here",
+            Self::Excluded => "excluded by the settings",
+            Self::Lock => "lock file",
+            Self::Generated => "generated",
+            Self::Vendored => "vendored",
+            Self::Binary => "binary",
+            Self::Symlink => "symbolic link",
+            Self::Submodule => "submodule",
+            Self::Unchanged => "renamed, empty or changed in mode only",
+        })
+    }
+}
+
+impl Report {
+    /// The files that should have been read, and were not. A lens makes up for a pack's parser.
+    pub fn gaps(&self) -> HashSet<&str> {
+        let by_a_lens = self.files_read(|read| !read.lenses.is_empty());
+        self.files_skipped(|skipped| match skipped.kind {
+            SkipKind::Unparsable => !by_a_lens.contains(skipped.file.as_str()),
+            kind => kind.leaves_a_gap(),
+        })
+    }
+
+    /// The files that nothing was meant to read, although they may hold code.
+    pub fn unread(&self) -> HashSet<&str> {
+        let read = self.files_read(|_| true);
+        self.files_skipped(|skipped| {
+            skipped.kind.leaves_it_unread() && !read.contains(skipped.file.as_str())
+        })
+    }
+
+    fn files_read(&self, is_wanted: impl Fn(&&Read) -> bool) -> HashSet<&str> {
+        self.read.iter().filter(is_wanted).map(|read| read.file.as_str()).collect()
+    }
+
+    fn files_skipped(&self, is_wanted: impl Fn(&&Skipped) -> bool) -> HashSet<&str> {
+        self.skipped.iter().filter(is_wanted).map(|skipped| skipped.file.as_str()).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Assessment {
+    pub status: Status,
+    pub verdict: Verdict,
+    /// All that needed reading was read, and no finding is open. Only then is the check a success.
+    pub is_green: bool,
+}
+
+pub fn assess(report: &Report) -> Assessment {
+    let is_complete = report.reasons.is_empty() && report.gaps().is_empty();
+    let is_all_read = is_complete && report.unread().is_empty();
+    let can_judge = is_all_read && report.files_reviewed > 0 && report.has_its_reviewers;
+    let implied = match report.findings.iter().map(|finding| finding.severity).max() {
+        Some(Severity::High) => Verdict::NeedsAttention,
+        _ if !can_judge => Verdict::Undecided,
+        Some(Severity::Medium) => Verdict::MinorConcerns,
+        Some(Severity::Low) | None => Verdict::LooksGood,
+    };
+    Assessment {
+        status: if is_complete { Status::Complete } else { Status::Incomplete },
+        // The model's verdict may be harsher than the findings imply, never kinder.
+        verdict: implied.max(report.advice.unwrap_or(implied)),
+        is_green: is_all_read && report.findings.is_empty(),
+    }
+}

@@ -1,0 +1,83 @@
+//! A repository's conventions, as it has written them down for people and for other tools.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use anyhow::Result;
+use reticent_domain::text::{clip, is_a_path, sibling_path};
+use reticent_domain::withheld::Withheld;
+use reticent_repo::Blob;
+
+use crate::configure::Trusted;
+use crate::context::directories;
+
+const AT_THE_ROOT: &[&str] = &["REVIEW.md", ".github/copilot-instructions.md", ".cursorrules"];
+/// These also count in the directories above a changed file.
+const NESTED: &[&str] = &["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_CHARS_OF_ONE: usize = 12_000;
+const MAX_CHARS: usize = 30_000;
+const MAX_LINKS: usize = 4;
+
+/// The guidelines that apply to these paths, outermost first, and a note on each that is not sent whole.
+pub async fn guidelines(
+    trusted: &Trusted,
+    paths: &[&str],
+    withheld: &Withheld,
+) -> Result<(String, Vec<String>)> {
+    let mut names: Vec<String> = AT_THE_ROOT.iter().map(|&name| name.to_owned()).collect();
+    for directory in directories(paths) {
+        names.extend(NESTED.iter().map(|name| format!("{directory}{name}")));
+    }
+    let blobs = trusted.objects.read(&trusted.revision, &names, MAX_FILE_BYTES).await?;
+
+    let (mut all, mut notes) = (String::new(), Vec::new());
+    let (mut seen, mut room) = (BTreeSet::new(), MAX_CHARS);
+    for (name, blob) in names.iter().zip(blobs).filter(|(_, blob)| *blob != Blob::Missing) {
+        let text = match follow(trusted, name, blob, withheld).await? {
+            Ok(text) => text.trim().replace("\r\n", "\n"),
+            Err(why) => {
+                notes.push(format!("The guidelines in `{name}` were not sent: {why}."));
+                continue;
+            }
+        };
+        // These files are often copies of each other.
+        if text.is_empty() || !seen.insert(text.clone()) {
+            continue;
+        }
+        let (length, allowed) = (text.chars().count(), room.min(MAX_CHARS_OF_ONE));
+        room -= length.min(allowed);
+        if allowed > 0 {
+            let _ = write!(all, "## {name}\n{}\n\n", clip(&text, allowed));
+        }
+        notes.extend((length > allowed).then(|| {
+            format!(
+                "Only {allowed} of the {length} characters of the guidelines in `{name}` were sent."
+            )
+        }));
+    }
+    Ok((all.trim_end().to_owned(), notes))
+}
+
+/// A symbolic link reads as its target's name, and so does Claude's `@path` import.
+async fn follow(
+    trusted: &Trusted,
+    name: &str,
+    mut blob: Blob,
+    withheld: &Withheld,
+) -> Result<Result<String, &'static str>> {
+    let mut path = name.to_owned();
+    for _ in 0..MAX_LINKS {
+        let target = match blob {
+            _ if withheld.covers(&path) => return Ok(Err("the file is withheld")),
+            Blob::Text(text) if is_a_path(&text) => text,
+            Blob::Text(text) => return Ok(Ok(text)),
+            Blob::Binary | Blob::TextWithNuls => return Ok(Err("the file is not text")),
+            Blob::TooLarge => return Ok(Err("the file is over 1 MiB")),
+            Blob::Missing => break,
+        };
+        path = sibling_path(&path, target.trim().trim_start_matches('@'));
+        blob = trusted.objects.read_one(&trusted.revision, &path, MAX_FILE_BYTES).await?;
+    }
+    Ok(Err("it links to no file of the repository"))
+}

@@ -1,0 +1,104 @@
+//! A repository that the App no longer has. Its work stops at once, and its history stays for a
+//! while, since a reinstallation and a transfer both begin with a removal.
+
+use anyhow::Result;
+use reticent_domain::ids::{Repo, RunId};
+use sqlx::{query, query_as, query_scalar};
+
+use crate::pauses::{self, Actor};
+use crate::repositories::PARKED;
+use crate::runs::{self, RunState, Tally};
+use crate::{DAY, Store, ledger, now};
+
+/// A worker that is away for longer than this keeps the mirror until it is evicted.
+const KEPT_DAYS: u16 = 30;
+
+impl Store {
+    /// Ends its reviews. Their checks are completed, and its pull requests looked at, if it comes back.
+    pub async fn retire(&self, repo: &Repo) -> Result<()> {
+        let mut tx = self.pool.begin().await?;
+        let removed =
+            query("UPDATE repositories SET removed_at = $1 WHERE id = $2 AND installation = $3");
+        let removed =
+            removed.bind(now()).bind(repo.id).bind(repo.installation).execute(&mut *tx).await?;
+        if removed.rows_affected() == 0 {
+            // It has been seen under another installation meanwhile.
+            return Ok(());
+        }
+        query(
+            "UPDATE pulls SET held = 1, synced_at = NULL WHERE repo_id = $1
+               AND (synced_at IS NOT NULL OR id IN (SELECT pull_id FROM runs WHERE state = 'running'))",
+        )
+        .bind(repo.id)
+        .execute(&mut *tx)
+        .await?;
+        let running = query_scalar(
+            "SELECT id FROM runs WHERE repo_id = $1 AND state = 'running' ORDER BY id",
+        );
+        for id in running.bind(repo.id).fetch_all(&mut *tx).await? {
+            let run = runs::tally(&mut tx, RunId(id), Tally::default()).await?;
+            if run.state == RunState::Running {
+                runs::supersede(&mut tx, &run).await?;
+            }
+        }
+        query("DELETE FROM jobs WHERE repo_id = $1 AND run_id IS NULL AND state IN ('ready', 'running')")
+            .bind(repo.id)
+            .execute(&mut *tx)
+            .await?;
+        query("UPDATE jobs SET not_before = $2, state = 'ready', sent_at = 0 WHERE repo_id = $1 AND state IN ('ready', 'running')")
+            .bind(repo.id)
+            .bind(PARKED)
+            .execute(&mut *tx)
+            .await?;
+        let actor = Actor { name: "GitHub".into(), reason: "the App no longer has it".into() };
+        pauses::audit(&mut tx, &actor, &format!("remove repository {}", repo.name)).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Those that have been removed lately, purged or not.
+    pub async fn removed_repositories(&self) -> Result<Vec<Repo>> {
+        self.removed_before(i64::MAX).await
+    }
+
+    async fn removed_before(&self, time: i64) -> Result<Vec<Repo>> {
+        let rows =
+            query_as("SELECT id, name, installation FROM repositories WHERE removed_at < $1");
+        let rows: Vec<(i64, String, Option<i64>)> = rows.bind(time).fetch_all(&self.pool).await?;
+        rows.into_iter()
+            .map(|(id, name, installation)| Ok(Repo { id, name: name.try_into()?, installation }))
+            .collect()
+    }
+
+    /// Deletes all that holds any of a removed repository's code. Only the sums of what it cost remain.
+    pub async fn purge(&self, repo: &Repo, actor: &Actor) -> Result<()> {
+        let mut tx = self.pool.begin().await?;
+        let still_removed =
+            query("UPDATE repositories SET name = name WHERE id = $1 AND removed_at IS NOT NULL");
+        if still_removed.bind(repo.id).execute(&mut *tx).await?.rows_affected() == 0 {
+            return Ok(());
+        }
+        query("DELETE FROM pulls WHERE repo_id = $1").bind(repo.id).execute(&mut *tx).await?;
+        query("DELETE FROM jobs WHERE run_id IS NULL AND (repo_id = $1 OR task LIKE $2)")
+            .bind(repo.id)
+            .bind(format!("%\"repo\":{{\"id\":{},%", repo.id))
+            .execute(&mut *tx)
+            .await?;
+        ledger::purge(&mut tx, repo).await?;
+        query("DELETE FROM trials WHERE repo_id = $1").bind(repo.id).execute(&mut *tx).await?;
+        pauses::audit(&mut tx, actor, &format!("purge repository {}", repo.name)).await?;
+        Ok(tx.commit().await?)
+    }
+
+    pub(crate) async fn purge_those_long_gone(&self) -> Result<()> {
+        let actor = Actor {
+            name: "Reticent".into(),
+            reason: format!("it was removed {KEPT_DAYS} days ago"),
+        };
+        for repo in self.removed_before(now() - i64::from(KEPT_DAYS) * DAY).await? {
+            self.purge(&repo, &actor).await?;
+            let forget = query("DELETE FROM repositories WHERE id = $1 AND removed_at IS NOT NULL");
+            forget.bind(repo.id).execute(&self.pool).await?;
+        }
+        Ok(())
+    }
+}
