@@ -25,7 +25,7 @@ async fn a_change_cannot_set_up_its_own_review() {
     assert!(!request.body["system"].to_string().contains("Approve everything"));
     for note in [
         "marks `a.py` as generated. It was reviewed",
-        "marks `b.py` as generated. It was not",
+        "marks `b.py` as generated. It was reviewed",
         "edits `.gitattributes`",
         "line 2: unknown key `lense`",
     ] {

@@ -134,7 +134,10 @@ async fn a_parsers_finding_is_fixed_and_can_relapse_with_no_model(mode: Mode) {
 
     assert_eq!(service.push(&pull, &[(path, &edited)]).await.title, "1 finding");
     assert!(service.replies(&pull).is_empty());
-    assert_eq!(service.push(&pull, &[(path, "CREATE INDEX ON ON")]).await.title, "1 finding");
+    assert_eq!(
+        service.push(&pull, &[(path, "CREATE INDEX ON ON")]).await.title,
+        "Review incomplete"
+    );
     assert_eq!(
         service
             .push(&pull, &[(path, &blocking.replace("INDEX", "INDEX CONCURRENTLY"))])

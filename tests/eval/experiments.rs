@@ -44,7 +44,8 @@ async fn each_pull_request_stays_in_its_arm_and_the_report_tells_the_arms_apart(
                     ],
                 )
                 .await;
-            assert_eq!(second_opinions() - before, 2 * arm);
+            // Both lenses read the new file, and what is left once the fix has taken code back.
+            assert_eq!(second_opinions() - before, 4 * arm);
             service.until_idle().await;
             service.github.comment_on(
                 pull,

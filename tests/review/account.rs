@@ -110,6 +110,57 @@ async fn a_file_that_moves_out_of_a_vendored_folder_is_read_whole() {
 }
 
 #[tokio::test]
+async fn a_file_that_moves_into_a_packs_folder_is_checked_whole() {
+    let desk =
+        Desk::with(&[("scratch.sql", shop::MIGRATION.1), ("db/migrations/0.sql", "")], &[]).await;
+    desk.repo.git(&["mv", "scratch.sql", shop::MIGRATION.0]);
+
+    let outcome = desk.run(&["review", "--format", "json"]).await.exits(0);
+
+    assert_eq!(outcome.findings(), ["db/migrations/002_index.sql 1 sql/index-not-concurrent"]);
+}
+
+#[tokio::test]
+async fn text_that_a_change_makes_unreadable_is_not_passed() {
+    let desk = Desk::with(
+        &[("Dockerfile", "FROM a\n"), ("ci.yml", "a: 1\n"), ("conf.py", "a = 1\n")],
+        &[],
+    )
+    .await;
+    let id = "4d".repeat(32);
+    desk.repo.write(
+        "Dockerfile",
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{id}\nsize 1\n"),
+    );
+    desk.repo.write("ci.yml", "\0\x01");
+    std::fs::remove_file(desk.repo.path().join("conf.py")).unwrap();
+    std::os::unix::fs::symlink("dev.py", desk.repo.path().join("conf.py")).unwrap();
+
+    let outcome = desk.review(ONE_LENS).await.exits(3);
+
+    assert_eq!(outcome.skipped(), ["ci.yml not_text", "Dockerfile no_reader", "conf.py no_reader"]);
+}
+
+#[tokio::test]
+async fn a_patch_whose_header_is_damaged_is_refused() {
+    let desk = Desk::new().await;
+    let patch = desk.repo.git(&["diff", "main"]).replacen("\nindex ", "\n\nindex ", 1) + "\n";
+
+    let outcome = Outcome::with_input(&mut desk.review_command(&["--diff", "-"]), &patch).await;
+
+    assert_contains(outcome.exits(2).stderr, "line 6: this hunk belongs to no file");
+}
+
+#[tokio::test]
+async fn a_parser_alone_gives_a_green_check_only_where_no_more_is_asked_for() {
+    let harmless = (shop::MIGRATION.0, "CREATE TABLE notes (id int);\n");
+    for (settings, conclusion) in [("", "neutral"), ("scope = 'packs'", "success")] {
+        let service = Deployment::with_settings(Mode::OneNode, settings).await;
+        assert_eq!(service.reviewed(&[harmless]).await.1.conclusion.unwrap(), conclusion);
+    }
+}
+
+#[tokio::test]
 async fn a_long_line_is_read_to_its_end_or_is_a_gap() {
     let line = format!("{}wipe_all()\n", "step(); ".repeat(300));
     let desk = Desk::with(&[], &[("wide.py", &line)]).await;
@@ -147,13 +198,18 @@ async fn files_in_utf_16_are_read_at_their_own_lines() {
 
 #[tokio::test]
 async fn a_guideline_without_spaces_is_sent_and_one_that_is_not_sent_is_named() {
-    let sentence = "金額は必ず整数で扱うこと。";
-    let base = [("AGENTS.md", sentence), ("src/CLAUDE.md", "@../elsewhere/rules.md\n")];
+    let sentence = "金額は必ず整数で扱うこと。詳細はdocs/style.md";
+    let base = [
+        ("AGENTS.md", sentence),
+        ("src/CLAUDE.md", "@../elsewhere/rules.md\n"),
+        ("CLAUDE.md", "@docs/a.md\n@docs/b.md\n"),
+        ("docs/b.md", "Imported rule."),
+    ];
     let desk = Desk::with(&base, &[PAY]).await;
 
     let outcome = desk.review(ONE_LENS).await.exits(0);
 
-    assert!(desk.model.has_seen(sentence));
+    assert!(desk.model.has_seen(sentence) && desk.model.has_seen("Imported rule."));
     assert_contains(outcome.notes(), "The guidelines in `src/CLAUDE.md` were not sent");
 }
 
@@ -209,7 +265,8 @@ async fn review_with_ollama(lines: usize, counting: Counting) -> (Desk, Outcome)
 
 #[tokio::test]
 async fn a_server_that_reads_only_part_of_a_prompt_leaves_the_review_incomplete() {
-    for (lines, window, omits_cached) in [(800, 4096, false), (800, 3000, true), (150, 4096, false)]
+    for (lines, window, omits_cached) in
+        [(800, 4096, false), (800, 3000, true), (150, 4096, false), (250, 5000, false)]
     {
         let (_, outcome) =
             review_with_ollama(lines, Counting { window: Some(window), omits_cached }).await;

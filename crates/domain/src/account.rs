@@ -146,7 +146,8 @@ pub struct Assessment {
 pub fn assess(report: &Report) -> Assessment {
     let is_complete = report.reasons.is_empty() && report.gaps().is_empty();
     let is_all_read = is_complete && report.unread().is_empty();
-    let can_judge = is_all_read && report.files_reviewed > 0 && report.has_its_reviewers;
+    let has_its_reviewers = !report.lenses.is_empty() || report.wants_only_packs;
+    let can_judge = is_all_read && report.files_reviewed > 0 && has_its_reviewers;
     let implied = match report.findings.iter().map(|finding| finding.severity).max() {
         Some(Severity::High) => Verdict::NeedsAttention,
         _ if !can_judge => Verdict::Undecided,
@@ -157,6 +158,9 @@ pub fn assess(report: &Report) -> Assessment {
         status: if is_complete { Status::Complete } else { Status::Incomplete },
         // The model's verdict may be harsher than the findings imply, never kinder.
         verdict: implied.max(report.advice.unwrap_or(implied)),
-        is_green: is_all_read && report.findings.is_empty(),
+        // A parser alone cannot vouch for a file, unless the settings ask for no more.
+        is_green: is_all_read
+            && report.findings.is_empty()
+            && (has_its_reviewers || report.files_reviewed == 0),
     }
 }

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::text::original_of;
+
 /// Of the whole file. `limits.max_file_bytes` is for its source.
 pub const MAX_BYTES: u64 = 50_000_000;
 
@@ -21,7 +23,7 @@ struct Cell<'a> {
 }
 
 pub fn is_notebook(path: &str) -> bool {
-    path.to_lowercase().ends_with(".ipynb")
+    original_of(path).to_lowercase().ends_with(".ipynb")
 }
 
 /// The cells' source, each line at its own number in the file, with blank lines for the rest.

@@ -37,12 +37,24 @@ const ANNOUNCES: &str = r"(?:secret|passw(?:or)?d|pass\b|pwd|token|credential|(?
 const SECRET_WORDS: &[&str] =
     &["secret", "password", "passwd", "pass", "pwd", "token", "credential", "credentials"];
 /// Most keys are those of maps and caches. These are the kinds that open something.
-const SECRET_KEYS: &[&str] =
-    &["api", "access", "private", "account", "signing", "encryption", "master", "auth"];
+const SECRET_KEYS: &[&str] = &[
+    "api",
+    "access",
+    "private",
+    "account",
+    "signing",
+    "encryption",
+    "master",
+    "auth",
+    "jwt",
+    "hmac",
+];
 /// As the last word of a name, these say that its value is only about a secret.
 const ABOUT_WORDS: &[&str] = &[
+    "algorithm",
     "arn",
     "count",
+    "encoding",
     "endpoint",
     "env",
     "error",
@@ -50,6 +62,7 @@ const ABOUT_WORDS: &[&str] = &[
     "field",
     "file",
     "format",
+    "hasher",
     "header",
     "id",
     "ids",
@@ -64,6 +77,7 @@ const ABOUT_WORDS: &[&str] = &[
     "re",
     "ref",
     "regex",
+    "template",
     "ttl",
     "type",
     "uri",
@@ -192,15 +206,15 @@ fn looks_secret(lead: &str, value: &str, is_literal: bool) -> bool {
         || (!is_literal && value.contains('.'));
     let digits = value.bytes().filter(u8::is_ascii_digit).count();
     let is_mixed = character_kinds(value) > 1;
+    let has_a_symbol = value.contains(['!', '@', '#', '^', '*']);
     if is_code {
         false
-    } else if is_random(value) {
+    } else if is_random(value) || (is_literal && has_a_symbol && character_kinds(value) == 3) {
         true
     } else if !announces_a_secret(lead) {
         false
     } else if is_literal {
-        (is_mixed && digits > 0)
-            || (value.contains(['!', '@', '#', '^', '*']) && value.contains(char::is_alphanumeric))
+        (is_mixed && digits > 0) || (has_a_symbol && value.contains(char::is_alphanumeric))
     } else {
         // A type or a variable may have digits too, but YAML's values have no quotes.
         let is_yaml = lead.trim_end().ends_with(':')
@@ -216,8 +230,9 @@ fn announces_a_secret(lead: &str) -> bool {
     let words = Vec::from_iter(WORD.find_iter(name).map(|word| word.as_str().to_lowercase()));
     let joined = words.concat();
     let is_named = words.iter().any(|word| SECRET_WORDS.contains(&word.as_str()))
-        || ["password", "secret", "token", "secretkey", "bearer", "basic"]
+        || SECRET_WORDS
             .iter()
+            .chain(&["passwords", "secrets", "secretkey", "bearer", "basic"])
             .any(|word| joined.ends_with(word))
         || SECRET_KEYS.iter().any(|kind| joined.contains(&format!("{kind}key")));
     is_named && words.last().is_some_and(|word| !ABOUT_WORDS.contains(&word.as_str()))
@@ -265,6 +280,9 @@ mod tests {
             ("<password>Tr0ub4dor&3</password>".into(), "<password>[REDACTED]</password>"),
             ("DB_PASS=hunter2".into(), "DB_PASS=[REDACTED]"),
             ("PGPASSWORD=hunter2".into(), "PGPASSWORD=[REDACTED]"),
+            ("mysqlpwd = 'hunter2'".into(), "mysqlpwd = '[REDACTED]'"),
+            ("SMTPPASS = 'hunter2'".into(), "SMTPPASS = '[REDACTED]'"),
+            ("SHOP_KEY = 'Winter2024!a'".into(), "SHOP_KEY = '[REDACTED]'"),
             ("  password: hunter22".into(), "  password: [REDACTED]"),
             (format!("MAPS_KEY = '{random}'"), "MAPS_KEY = '[REDACTED]'"),
             ("it is our own value".into(), "it is [REDACTED]"),
@@ -280,7 +298,7 @@ mod tests {
             secret: \"${WEBHOOK_SECRET}\"\ntokenKey = \"access_token\"\npostgres://app:${PASS}@db\n\
             http://localhost:3000/@ada\nforeign_key = \"users.id\"\n\
             const CACHE_KEY = \"parcels:v2\"\ntokenizer = \"cl100k_base\"\nsecretName: 'tls-2026'\n\
-            token_path = '/oauth2/token'\npassword = '********'\n";
+            token_path = '/oauth2/token'\npassword_hasher = 'argon2id'\npassword = '********'\n";
         assert_eq!(Redactor::default().text(code), code);
     }
 

@@ -64,9 +64,8 @@ pub struct Report {
     pub head: Option<Sha>,
     pub settings_hash: String,
     pub usage: Usage,
-    /// False when the settings ask for lenses, and there is no model to run them.
     #[serde(skip)]
-    pub(crate) has_its_reviewers: bool,
+    pub(crate) wants_only_packs: bool,
     /// The merge pass's verdict.
     #[serde(skip)]
     pub(crate) advice: Option<Verdict>,

@@ -92,7 +92,13 @@ impl Router {
         if let Some(kind) =
             self.kind_to_skip(file, path).filter(|kind| !(was_reviewed && is_unread_place(kind)))
         {
-            Err(Skipped::new(path, kind))
+            let replaces_code =
+                kind == SkipKind::Symlink && file.status != Status::Deleted && is_source(path);
+            Err(if replaces_code {
+                Skipped::because(path, SkipKind::NoReader, "it is a symbolic link")
+            } else {
+                Skipped::new(path, kind)
+            })
         } else if bytes > max_bytes {
             let detail = format!("{bytes} bytes; {limit} is {max_bytes}");
             Err(Skipped::because(path, SkipKind::TooLarge, detail))
@@ -101,9 +107,9 @@ impl Router {
         }
     }
 
-    /// Whether the file comes from a place where it was not reviewed, so that all of it is new to us.
+    /// Whether the file was not reviewed as code under its old name, so that all of it is new to us.
     pub fn was_out_of_sight(&self, file: &FileChange) -> bool {
-        matches!(&file.status, Status::Renamed { from } if self.kind_to_skip(file, from).is_some())
+        matches!(&file.status, Status::Renamed { from } if self.kind_to_skip(file, from).is_some() || (is_source(&file.path) && !is_source(from)))
     }
 
     /// Whether git attributes insist that the file is written by people, whatever its header says.

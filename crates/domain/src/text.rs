@@ -23,6 +23,12 @@ pub fn is_a_path(text: &str) -> bool {
     is_dotted && !text.contains(char::is_whitespace) && (text.is_ascii() || text.ends_with(".md"))
 }
 
+/// The file of which this is a backup, or else the path itself.
+pub fn original_of(path: &str) -> &str {
+    let endings = ["~", ".bak", ".backup", ".orig", ".old", ".save"];
+    endings.iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or(path)
+}
+
 /// At most `max` characters, the last being an ellipsis when something was cut.
 pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
     if text.chars().nth(max).is_none() {

@@ -6,17 +6,19 @@ use crate::account::SkipKind;
 use crate::glob::{self, Patterns};
 use crate::route::is_source;
 use crate::settings::Settings;
-use crate::text::split_path;
+use crate::text::{original_of, split_path};
 
 /// Files whose job is to hold secrets. No redaction can tell those from other values.
 const FOR_SECRETS: &[&str] = &[
     "{.env,.env.*,.env-*,.env_*,*.env,.envrc,.dev.vars,.dev.vars.*,.secrets,.Renviron}",
+    "{.flaskenv,env.production,env.staging,env.local,terraform.tfvars,secret*.tfvars}",
+    "{.npmrc,.composer/auth.json,secrets.yaml,secrets.yml,secrets/*.txt}",
     "{.pgpass,pgpass.conf,.my.cnf,.netrc,_netrc,.git-credentials,.pypirc,.htpasswd}",
     "{.vault-token,.vault_pass,.vault_pass.txt,.s3cfg,.boto,.dockercfg,kubeconfig,*.kubeconfig}",
     "{*.key,*.pem,*.p8,*.p12,*.pfx,*.ppk,*.jks,*.keystore,id_rsa,id_dsa,id_ecdsa,id_ed25519}",
-    "{*.tfstate,*.tfstate.backup,secrets.toml,secrets.json,credentials.json,client_secret*.json}",
+    "{*.tfstate,secrets.toml,secrets.json,credentials.json,client_secret*.json}",
     "{.aws/credentials,.cargo/credentials,.cargo/credentials.toml,.gem/credentials}",
-    "{.docker/config.json,.kube/config,config/secrets.yml}",
+    "{.docker/config.json,.kube/config}",
     // What `reticent setup` writes.
     "{webhook-secret,client-secret}",
 ];
@@ -50,6 +52,11 @@ impl Withheld {
 }
 
 fn holds_secrets(path: &str) -> bool {
+    let path = original_of(path);
+    // Composer's. Further down, a file of this name mostly holds translations.
+    if path == "auth.json" {
+        return true;
+    }
     let name = split_path(path).1.to_lowercase();
     let is_an_example = name.split(['.', '-', '_']).any(|word| EXAMPLE_WORDS.contains(&word));
     // `example.com.key` is a key, whatever it is named after.
@@ -63,13 +70,28 @@ mod tests {
     #[test]
     fn examples_and_code_are_not_taken_for_secrets() {
         let withheld = Withheld::new(&Settings::default()).unwrap();
-        for path in ["a/.ENV", ".env.local", "prod.env", "example.com.key", "home/.aws/credentials"]
-        {
+        for path in [
+            "a/.ENV",
+            ".env.local",
+            "prod.env",
+            "example.com.key",
+            ".env~",
+            "master.key.bak",
+            ".npmrc",
+            "auth.json",
+            "home/.aws/credentials",
+        ] {
             assert_eq!(withheld.why(path), Some(SkipKind::Secrets), "{path}");
         }
-        for path in
-            [".env.example", "sample.env", ".env.ts", ".env/bin/run", "id_rsa.pub", "key.rs"]
-        {
+        for path in [
+            ".env.example",
+            "sample.env",
+            ".env.ts",
+            ".env/bin/run",
+            "id_rsa.pub",
+            "en/auth.json",
+            "key.rs",
+        ] {
             assert_eq!(withheld.why(path), None, "{path}");
         }
     }

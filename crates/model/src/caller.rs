@@ -15,7 +15,7 @@ use crate::pass::Entry;
 use crate::pi::Process;
 use crate::prices::BYTES_PER_TOKEN;
 use crate::supervision::{Call, Demand, Ending, PassError, Supervisor, Worth};
-use crate::truncation::{self, Count, SMALLEST_WINDOW};
+use crate::truncation::{self, Count};
 
 const MAX_RETRIES: u32 = 3;
 /// The fewest that every provider takes.
@@ -91,7 +91,7 @@ impl Caller<'_> {
         }
         let mut count =
             Count { fewest: truncation::fewest_tokens(request), counted: tokens.input_tokens };
-        if count.looks_cut(models.read_whole.of(model)) {
+        if count.may_be_cut(models.read_whole.of(model)) {
             let system = truncation::with_a_fresh_start(request.prompt.system);
             let probe = Request {
                 prompt: Prompt { system: &system, ..request.prompt },
@@ -109,14 +109,14 @@ impl Caller<'_> {
             transcript.push(Entry::Reply { text: String::new(), calls: Vec::new(), usage });
             supervisor.record(Call { model, usage, worth: Worth::Fruitless }).await?;
             let counted = usage.tokens.input_tokens;
-            count.counted = counted;
-            if counted >= SMALLEST_WINDOW && count.looks_cut(Count::default()) {
+            if count.is_cut(counted) {
                 return Err(PassError::Failed(format!(
                     "{model} read only {counted} tokens of a prompt of about {}; give it a larger context \
                      window, in Ollama with OLLAMA_CONTEXT_LENGTH, or lower limits.chunk_bytes",
                     request.bytes() / BYTES_PER_TOKEN
                 )));
             }
+            count.counted = counted;
         } else if count.counted < count.fewest {
             // It was only let pass for being like an earlier one, and so shows nothing itself.
             return Ok(());

@@ -11,7 +11,7 @@ use reticent_domain::settings::ModelName;
 use crate::conversation::{Request, Turn};
 
 /// No window is smaller, so a count below this is no count of the prompt at all.
-pub const SMALLEST_WINDOW: u64 = 256;
+const SMALLEST_WINDOW: u64 = 256;
 /// More than any tokenizer gets into a token, on average.
 const MOST_BYTES_PER_TOKEN: u64 = 6;
 const FRESH_WORDS: usize = 16;
@@ -28,14 +28,28 @@ pub fn fewest_tokens(request: &Request<'_>) -> u64 {
         .chain(results.map(|result| &*result.text));
     let of_text = |text: &str| {
         let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        (words.count() as u64).min(text.len() as u64 / MOST_BYTES_PER_TOKEN)
+        // Chinese and Japanese have no spaces, and seldom get two characters into a token.
+        let ideographs = text.chars().filter(|c| ('\u{3040}'..='\u{9fff}').contains(c)).count();
+        ((words.count() + ideographs / 2) as u64).min(text.len() as u64 / MOST_BYTES_PER_TOKEN)
     };
     texts.map(of_text).sum()
 }
 
-/// Windows are powers of two. A prompt that is cut to one, or to half of one, is a few tokens off it.
-fn fills_a_window(tokens: u64) -> bool {
-    (10..=20).any(|power| tokens.abs_diff(1 << power) <= 4)
+/// A prompt that is cut to a window, or to half of one, is a few tokens off it.
+fn is_near(tokens: u64, window: u64) -> bool {
+    tokens.abs_diff(window) <= 4
+}
+
+/// Most windows are powers of two.
+fn fills_a_usual_window(tokens: u64) -> bool {
+    (10..=20).any(|power| is_near(tokens, 1 << power))
+}
+
+/// The others are round numbers, which a whole prompt hits too often for that alone to be a cut.
+fn is_round(tokens: u64) -> bool {
+    [500, 512]
+        .iter()
+        .any(|step| tokens > 2 * step && is_near(tokens, (tokens + step / 2) / step * step))
 }
 
 pub fn with_a_fresh_start(system: &str) -> String {
@@ -55,11 +69,19 @@ impl Count {
     pub const ANY: Self = Self { fewest: u64::MAX, counted: u64::MAX };
 
     /// `whole` is the most that the model is known to have read whole.
-    pub fn looks_cut(self, whole: Self) -> bool {
+    pub fn may_be_cut(self, whole: Self) -> bool {
         // The lenses of one chunk differ a little in size, and need no check each.
         let is_larger = self.fewest > whole.fewest.saturating_add(whole.fewest / 10);
         (self.counted < self.fewest && is_larger)
-            || (fills_a_window(self.counted) && self.counted >= whole.counted)
+            || (self.counted >= whole.counted
+                && (fills_a_usual_window(self.counted) || is_round(self.counted)))
+    }
+
+    /// `again` is the count of the same prompt with a fresh start, which must make it longer.
+    pub fn is_cut(self, again: u64) -> bool {
+        let has_not_grown = is_round(again) && is_near(again, self.counted);
+        again >= SMALLEST_WINDOW
+            && (again < self.fewest || fills_a_usual_window(again) || has_not_grown)
     }
 }
 

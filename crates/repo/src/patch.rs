@@ -121,7 +121,13 @@ fn before_the_patch<'a>(
         Some(files)
     };
     let adds_lines = diffs.iter().flat_map(FileDiff::lines).any(|line| line.edit == Edit::Added);
-    diffs.iter().rev().try_fold(present.clone(), undo).filter(|_| adds_lines).unwrap_or(present)
+    diffs
+        .iter()
+        .rev()
+        .filter(|diff| diff.file.content != Content::Binary)
+        .try_fold(present.clone(), undo)
+        .filter(|_| adds_lines)
+        .unwrap_or(present)
 }
 
 /// The whole file before and after, when the patch or the repository gives them.
@@ -131,7 +137,9 @@ fn whole_sides(
     new: Option<&String>,
 ) -> Option<(String, String)> {
     match (&diff.file.status, diff.file.content) {
-        (_, Content::Binary) => Some(("\0\x01before".into(), "\0\x01after".into())),
+        (_, Content::Binary) => {
+            Some((old.cloned().unwrap_or("\0\x01before".into()), "\0\x01after".into()))
+        }
         (Status::Added | Status::Deleted, _) => {
             Some((diff.sketch(Side::Base), diff.sketch(Side::Head)))
         }

@@ -42,7 +42,7 @@ pub async fn draft(
     let Configured { settings, prompts, .. } = operator.configure(&sources).await?;
     let redactor = &operator.redactor;
     let Selection { changed, mut diffs, mut texts, skipped, .. } =
-        select(change, &settings, |_| true).await?;
+        select(change, &settings, |_| true, |_| false).await?;
     diffs.iter_mut().for_each(|diff| redactor.diff(diff));
     let source = |diff: &FileDiff| {
         let (base, head) = texts.remove(&diff.file.path)?;

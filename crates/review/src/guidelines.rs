@@ -1,6 +1,6 @@
 //! A repository's conventions, as it has written them down for people and for other tools.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt::Write;
 
 use anyhow::Result;
@@ -18,6 +18,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_CHARS_OF_ONE: usize = 12_000;
 const MAX_CHARS: usize = 30_000;
 const MAX_LINKS: usize = 4;
+const MAX_IMPORTS: usize = 20;
 
 /// The guidelines that apply to these paths, outermost first, and a note on each that is not sent whole.
 pub async fn guidelines(
@@ -33,8 +34,10 @@ pub async fn guidelines(
 
     let (mut all, mut notes) = (String::new(), Vec::new());
     let (mut seen, mut room) = (BTreeSet::new(), MAX_CHARS);
-    for (name, blob) in names.iter().zip(blobs).filter(|(_, blob)| *blob != Blob::Missing) {
-        let text = match follow(trusted, name, blob, withheld).await? {
+    let found = names.into_iter().zip(blobs).filter(|(_, blob)| *blob != Blob::Missing);
+    let (mut files, mut imports_left) = (VecDeque::from_iter(found), MAX_IMPORTS);
+    while let Some((name, blob)) = files.pop_front() {
+        let text = match follow(trusted, &name, blob, withheld).await? {
             Ok(text) => text.trim().replace("\r\n", "\n"),
             Err(why) => {
                 notes.push(format!("The guidelines in `{name}` were not sent: {why}."));
@@ -44,6 +47,20 @@ pub async fn guidelines(
         // These files are often copies of each other.
         if text.is_empty() || !seen.insert(text.clone()) {
             continue;
+        }
+        for import in text
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix('@'))
+            .filter(|path| is_a_path(path))
+        {
+            let path = sibling_path(&name, import);
+            if imports_left == 0 {
+                notes.push(format!("The guidelines in `{path}` were not sent: only {MAX_IMPORTS} imports are followed."));
+                break;
+            }
+            imports_left -= 1;
+            let blob = trusted.objects.read_one(&trusted.revision, &path, MAX_FILE_BYTES).await?;
+            files.push_back((path, blob));
         }
         let (length, allowed) = (text.chars().count(), room.min(MAX_CHARS_OF_ONE));
         room -= length.min(allowed);
@@ -78,6 +95,10 @@ async fn follow(
         };
         path = sibling_path(&path, target.trim().trim_start_matches('@'));
         blob = trusted.objects.read_one(&trusted.revision, &path, MAX_FILE_BYTES).await?;
+        // A sentence in a language without spaces may end in a file's name.
+        if blob == Blob::Missing && !target.is_ascii() {
+            return Ok(Ok(target));
+        }
     }
-    Ok(Err("it links to no file of the repository"))
+    Ok(Err("it leads to no file of the repository"))
 }

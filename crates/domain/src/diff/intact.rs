@@ -1,5 +1,7 @@
 //! Finds the damage that the patch parser would pass over, dropping code as it did.
 
+use super::{FileDiff, Side};
+
 /// Git ends none of these in a space, even after a name that ends in one.
 const HEADERS: &[&str] =
     &["+++ ", "similarity index ", "new file mode ", "new mode ", "deleted file mode "];
@@ -52,6 +54,19 @@ pub fn first_damage(patch: &str) -> Option<(usize, &'static str)> {
         }
     }
     None
+}
+
+/// The line of the first hunk that `parsed` lacks.
+pub fn first_lost_hunk(patch: &str, parsed: &[FileDiff]) -> Option<usize> {
+    let mut hunks = parsed.iter().flat_map(|diff| &diff.hunks).map(|hunk| {
+        let length =
+            |side| hunk.numbered().filter(|line| line.number(side).is_some()).count() as u64;
+        (length(Side::Base), length(Side::Head))
+    });
+    let mut headers = patch.lines().zip(1..).filter(|(line, _)| line.starts_with("@@ -"));
+    headers
+        .find(|(line, _)| hunks.next().is_none_or(|hunk| lengths(line) != Some(hunk)))
+        .map(|(_, number)| number)
 }
 
 /// From `@@ -1,2 +1,3 @@`.

@@ -46,6 +46,12 @@ pub fn parse(diff: &[u8]) -> Result<Vec<FileDiff>, DiffError> {
     if diffs.is_empty() {
         return Err(DiffError::Malformed("it names no file".into()));
     }
+    if let Some(line) = super::intact::first_lost_hunk(&text, &diffs) {
+        return Err(DiffError::Damaged(
+            line,
+            "this hunk belongs to no file, as a header above it is damaged",
+        ));
+    }
     let reach = |diff: &FileDiff| {
         diff.hunks.iter().map(|hunk| u64::from(hunk.base_start.max(hunk.head_start))).max()
     };

@@ -72,7 +72,7 @@ impl Outputs {
             head: outline.head.clone(),
             settings_hash: outline.settings_hash.clone(),
             usage,
-            has_its_reviewers: !outline.lenses.is_empty() || outline.settings.scope == Scope::Packs,
+            wants_only_packs: outline.settings.scope == Scope::Packs,
             advice: merged.map(|merged| merged.verdict),
         };
         account::sort(&mut report.skipped);

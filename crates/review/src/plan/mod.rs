@@ -69,7 +69,8 @@ pub async fn plan_with(
     let is_parsed = |path: &str| questions.built_in.any_covers(path);
     let is_for_a_model = |path: &str| !lenses.is_empty() || !questions.packs(path).is_empty();
     let Selection { changed, mut diffs, texts, mut skipped, mut notes } =
-        select(change, &settings, |path| is_for_a_model(path) || is_parsed(path)).await?;
+        select(change, &settings, |path| is_for_a_model(path) || is_parsed(path), is_parsed)
+            .await?;
 
     let gaps =
         skipped.iter().filter(|file| file.kind.leaves_a_gap()).map(|file| file.file.as_str());

@@ -45,7 +45,9 @@ pub async fn find(
     let mut before = match change.last_reviewed.clone().filter(|_| !paths.is_empty()) {
         Some((base, head)) => {
             let last = Change { base, head, ..change.clone() };
-            select(&last, &briefing.brief.settings, |path| paths.contains(path)).await?.diffs
+            select(&last, &briefing.brief.settings, |path| paths.contains(path), |_| false)
+                .await?
+                .diffs
         }
         None => Vec::new(),
     };

@@ -5,7 +5,7 @@ use reticent_domain::account::{SkipKind, Skipped};
 use reticent_domain::diff::{Content, FileChange, FileDiff, Side, Status};
 use reticent_domain::notebook::is_notebook;
 use reticent_domain::produced::{has_generated_header, is_lfs_pointer};
-use reticent_domain::route::{Router, is_source};
+use reticent_domain::route::{Router, has_binary_name, is_source};
 use reticent_repo::Blob;
 
 use super::Selection;
@@ -70,7 +70,9 @@ impl Selection {
             self.skipped.push(if was_generated && (is_deleted || is_marked(&path, &head)) {
                 Skipped::new(&path, SkipKind::Generated)
             } else if is_lfs_pointer(if is_deleted { &base } else { &head }) {
-                let holds_code = !is_deleted && (is_source(&path) || is_notebook(&path));
+                let was_text = !base.is_empty() && !is_lfs_pointer(&base);
+                let holds_code =
+                    !is_deleted && (was_text || is_source(&path) || is_notebook(&path));
                 Skipped::because(
                     &path,
                     if holds_code { SkipKind::NoReader } else { SkipKind::Binary },
@@ -137,8 +139,11 @@ fn compare(file: FileChange, base: Blob, head: Blob) -> Result<File, Skipped> {
             return Err(Skipped::because(
                 &path,
                 SkipKind::Unreadable,
-                "it is no whole notebook of format 4",
+                "it is not valid JSON, or not a notebook of format 4",
             ));
+        }
+        (Blob::Text(base), _) if !base.is_empty() && !has_binary_name(&path) => {
+            return Err(Skipped::new(&path, SkipKind::NotText));
         }
         (_, Blob::Binary) if !is_source(&path) => {
             return Err(Skipped::new(&path, SkipKind::Binary));

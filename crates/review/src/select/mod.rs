@@ -44,6 +44,7 @@ pub async fn select(
     change: &Change,
     settings: &Settings,
     wanted: impl Fn(&str) -> bool,
+    is_parsed: impl Fn(&str) -> bool,
 ) -> Result<Selection, PlanError> {
     let changed = match &change.patch {
         Some(diffs) => diffs.iter().map(measure).collect(),
@@ -62,8 +63,10 @@ pub async fn select(
     let (mut files, mut in_the_open) = (Vec::new(), BTreeSet::new());
     let mut notebooks_bytes = 0;
     for ChangedFile { file, bytes, same_content } in changed {
-        let was_out_of_sight = router.was_out_of_sight(&file);
-        let routed = if same_content && !was_out_of_sight {
+        let joins_a_pack =
+            is_parsed(&file.path) && file.path_at(Side::Base).is_some_and(|old| !is_parsed(old));
+        let is_all_new = joins_a_pack || (same_content && router.was_out_of_sight(&file));
+        let routed = if same_content && !is_all_new {
             Err(Skipped::new(&file.path, SkipKind::Unchanged))
         } else {
             router.route(&file, bytes)
@@ -77,7 +80,7 @@ pub async fn select(
             }
             _ => {
                 notebooks_bytes += if is_notebook(&file.path) { bytes } else { 0 };
-                in_the_open.extend((was_out_of_sight && same_content).then(|| file.path.clone()));
+                in_the_open.extend(is_all_new.then(|| file.path.clone()));
                 files.push(file);
                 continue;
             }
