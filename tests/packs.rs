@@ -197,7 +197,7 @@ async fn files_that_do_not_parse_or_nest_absurdly_cost_the_others_nothing() {
     ];
     let desk = Desk::with(&[], &change).await;
 
-    let outcome = desk.review(&["--no-model"]).await.exits(0);
+    let outcome = desk.review(&["--no-model"]).await.exits(3);
 
     assert_eq!(outcome.findings(), ["db/migrations/002_index.sql 1 sql/index-not-concurrent"]);
     assert_eq!(

@@ -61,7 +61,7 @@ async fn a_filtered_pull_request_gets_a_skipped_check_until_the_reason_goes() {
         assert_eq!(service.deliver("pull_request", &servers::unique_name(), payload).await, status);
     }
     service.until_ended("publish", 1).await;
-    assert_eq!(service.github.completed_check(&pulls[2]).await.conclusion.unwrap(), "success");
+    assert_eq!(service.github.completed_check(&pulls[2]).await.title, "2 files not read");
 }
 
 #[tokio::test]

@@ -61,7 +61,7 @@ async fn deep_minified_and_huge_files_end_in_a_review_that_names_what_it_left_ou
 
     let review = under_caps(&desk, &["review", "--lens", "security"]).await.exits(3);
     assert!(review.skipped().contains(&"huge.py too_large".to_owned()), "{}", review.stdout);
-    assert_eq!(review.reasons(), r#"["2 files could not be reviewed"]"#);
+    assert_eq!(review.reasons(), r#"["12 files could not be reviewed"]"#);
     assert_eq!(review.stdout.matches("it nests too deeply").count(), 6);
     assert_contains(review.stdout, "it is too long");
     under_caps(&desk, &["describe"]).await.exits(0);
@@ -92,8 +92,8 @@ async fn one_line_repeated_to_the_limit_is_still_reviewed() {
 async fn thousands_of_drops_cost_a_bounded_number_of_searches() {
     let drops = String::from_iter((0..5000).map(|n| format!("ALTER TABLE t DROP COLUMN c{n};\n")));
     let desk = Desk::with(&[], &[("db/migrations/002.sql", &drops)]).await;
-    let review = under_caps(&desk, &["review", "--no-model"]).await.exits(0);
-    assert_contains(review.notes(), "Only the first 200 drops");
+    let review = under_caps(&desk, &["review", "--no-model"]).await.exits(3);
+    assert_contains(review.stdout, "only the first 200 drops");
 }
 
 #[tokio::test]

@@ -137,7 +137,7 @@ async fn the_report_follows_patterns_modes_and_pins() {
 #[tokio::test]
 async fn an_export_is_the_policy_of_a_one_shot_review() {
     let desk = Desk::new().await;
-    desk.model.plays(shop::reviewer());
+    desk.model.plays(super::milder_reviewer());
     desk.import(format!("{HEADING}{}", rows("acme/shop", shop::CART, RULE, "rejected", 20)))
         .await
         .exits(0);

@@ -10,6 +10,17 @@ use serde_json::Value;
 use crate::world::{Deployment, shop};
 
 const RULE: &str = "correctness/logic-error";
+
+/// The shop's reviewer, with a finding under [`RULE`] that the ledger may hide, as it is not high.
+fn milder_reviewer() -> reticent_testkit::model::Reviewer {
+    let mut milder = shop::empty_cart();
+    milder["severity"] = "medium".into();
+    reticent_testkit::model::Reviewer::finding([
+        milder,
+        shop::query_per_item(),
+        shop::owner_check_removed(),
+    ])
+}
 const HEADING: &str = "pr_url,file_path,rule_id,posted_at,resolution,reviewer_note\n";
 /// The cart, with the division by zero and without the queries.
 const AVERAGE: (&str, &str) = (

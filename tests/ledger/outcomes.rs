@@ -10,7 +10,7 @@ use crate::world::{Deployment, Mode, assert_contains, shop};
 on_both_back_ends!(
     fixes_replies_and_merges_decide_and_closing_does_not,
     a_thumbs_down_on_a_bundle_is_shared_and_can_be_taken_back,
-    the_record_follows_a_transfer_and_goes_with_the_installation,
+    the_record_follows_a_transfer_and_goes_with_a_purge,
 );
 
 async fn fixes_replies_and_merges_decide_and_closing_does_not(mode: Mode) {
@@ -127,7 +127,7 @@ async fn a_thumbs_down_on_a_bundle_is_shared_and_can_be_taken_back(mode: Mode) {
     assert_eq!(service.explain(shop::CART, RULE).await["rejected"], 0.0);
 }
 
-async fn the_record_follows_a_transfer_and_goes_with_the_installation(mode: Mode) {
+async fn the_record_follows_a_transfer_and_goes_with_a_purge(mode: Mode) {
     let service = Deployment::start(mode).await;
     service.import(&rows(Deployment::REPO, shop::CART, RULE, "rejected", 6)).await;
     service.import(&rows("other/store", shop::ORDERS, RULE, "rejected", 1)).await;
@@ -164,6 +164,8 @@ async fn the_record_follows_a_transfer_and_goes_with_the_installation(mode: Mode
 
     service.github.state().installation = Installation::Removed;
     survey("installation", "deleted", 2).await;
+    assert_eq!(rejected("other/sibling").await, 7.0);
+    service.run(&["purge", "--repo", "other/store"]).await.exits(0);
     assert_eq!(rejected("other/sibling").await, 0.0);
     let left = service.stored_text().await;
     assert!(!left.contains("An empty cart") && !left.contains("src/"), "{left}");

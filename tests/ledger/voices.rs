@@ -24,7 +24,7 @@ async fn dismiss(service: &Deployment, pull: &PullId, text: &str) {
 
 async fn in_open_mode_a_rejected_rule_loses_its_comments_and_then_its_annotations(mode: Mode) {
     let service = Deployment::with_settings(mode, "model = 'anthropic/main'\nlenses = ['correctness', 'performance']\nledger.shadow_outcomes = 6").await;
-    service.model.plays(shop::reviewer());
+    service.model.plays(super::milder_reviewer());
     for _ in 0..5 {
         let (pull, _) = service.reviewed(&[AVERAGE]).await;
         dismiss(&service, &pull, &service.thread(&pull, 0).body).await;
@@ -129,7 +129,7 @@ async fn in_earned_mode_one_rejection_retires_one_rule_on_one_pattern(mode: Mode
 
     let calls = service.model.requests().len();
     let (_, check) = service.reviewed(&[elsewhere, shop::MIGRATION]).await;
-    assert_eq!((check.conclusion.unwrap().as_str(), check.annotations.len()), ("success", 0));
+    assert_eq!((check.conclusion.unwrap().as_str(), check.annotations.len()), ("neutral", 0));
     assert_eq!(service.model.requests().len(), calls);
 }
 

@@ -162,7 +162,8 @@ async fn a_comment_that_is_deleted_between_two_reads_does_not_stop_the_review() 
             .iter()
             .any(|exchange| exchange.response["errors"][0]["type"] == "NOT_FOUND")
     );
-    assert_eq!(check.title, "1 finding");
+    // Deleting a comment silences its findings.
+    assert_contains(check.summary, "0 fixed and 1 silenced");
 }
 
 #[tokio::test]

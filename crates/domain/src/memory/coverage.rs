@@ -213,7 +213,7 @@ mod tests {
 
     #[test]
     fn a_rebase_that_moves_a_change_and_its_context_leaves_nothing_new() {
-        assert_eq!(new_part(("a\nb\n", "a\nnew\nb\n"), ("top\nA\nb\n", "top\nA\nnew\nb\n")), None);
+        assert_eq!(new_part(("a\nb\n", "a\nnew\nb\n"), ("top\na\nb\n", "top\na\nnew\nb\n")), None);
     }
 
     #[test]

@@ -179,7 +179,8 @@ mod tests {
         assert!(message(appended, &format!("{drops}{DROP}")).is_some());
 
         let two = code().writes("a/migrations/1.sql", &drops).writes("b/migrations/1.sql", DROP);
-        assert_eq!((two.findings(RULE).len(), two.check().skipped.len()), (0, 1));
+        let checked = two.check();
+        assert_eq!((checked.findings.len(), checked.skipped.len()), (0, 1));
     }
 
     #[test]
