@@ -20,10 +20,6 @@ use crate::commands::service::{self, Roles};
 use crate::commands::{doctor, migrate, pause, queue, repositories, setup, usage, why};
 use crate::process::Process;
 
-/// Allocation is a large part of a busy worker's profile. `docs/sizing.md` says what this saves.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// The exit status.
 #[derive(Clone, Copy)]
 enum Exit {

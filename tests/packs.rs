@@ -63,7 +63,7 @@ async fn every_parser_rule_runs_without_a_model_however_the_files_were_saved() {
             ]
         );
         let is_found = |rule: &str| found.iter().any(|line| line.starts_with(&format!("{rule} ")));
-        let left_to_a_model = reticent_packs::RULES.iter().copied().filter(|rule| !is_found(rule));
+        let left_to_a_model = reticent_packs::rules().filter(|rule| !is_found(rule));
         assert_eq!(Vec::from_iter(left_to_a_model), ["job/missing-retry-budget"]);
     }
 }
@@ -215,7 +215,7 @@ async fn files_that_do_not_parse_or_nest_absurdly_cost_the_others_nothing() {
 #[test]
 fn the_reference_has_an_entry_for_every_rule() {
     let reference = include_str!("../docs/rules.md");
-    for rule in reticent_packs::RULES {
+    for rule in reticent_packs::rules() {
         let entry = reference
             .split("\n### ")
             .find(|entry| entry.starts_with(&format!("`{rule}`")))

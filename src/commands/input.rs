@@ -155,21 +155,17 @@ async fn patch(args: &InputArgs, path: &Path, limits: Limits) -> Result<Change> 
             Ok(repo) => match &args.base {
                 Some(base) => (repo.objects.clone(), Some(repo.commit(base).await?), None),
                 // HEAD may hold the patch, and with it settings that the patch brings along.
-                None => (
-                    repo.objects.clone(),
-                    repo.find_commit("HEAD").await?,
-                    repo.usual_base().await?,
-                ),
+                None => (repo.objects.clone(), repo.head.clone(), repo.usual_base.clone()),
             },
             // A patch can stand alone, unless a repository was asked for.
             Err(_) if args.repo.is_none() && args.base.is_none() => {
-                (Objects::scratch("sha1").await?, None, None)
+                (Objects::scratch()?, None, None)
             }
             Err(error) => return Err(error),
         };
     let parent = match parent {
         Some(commit) => commit,
-        None => objects.empty_tree().await?,
+        None => objects.empty_tree(),
     };
     let patched =
         objects.import_patch(&parent, diffs, limits.max_file_bytes.get()).await.context(name)?;

@@ -18,7 +18,6 @@ async fn under_caps(desk: &Desk, args: &[&str]) -> Outcome {
     capped.args(args).args(["--format", "json"]).current_dir(desk.repo.path()).env_clear();
     capped.envs(plain.as_std().get_envs().filter_map(|(name, value)| Some((name, value?))));
     // The cap counts address space, of which the allocator would set 1 GiB aside before any is used.
-    capped.env("MIMALLOC_ARENA_RESERVE", "64MiB");
     Outcome::of(&mut capped).await
 }
 

@@ -8,7 +8,8 @@ use std::time::Instant;
 use anyhow::Result;
 use reticent_domain::diff::{Content, Edit, FileChange, FileDiff, Hunk, Line, Side, Status};
 use reticent_domain::settings::Settings;
-use reticent_packs::{Source, Tree};
+use reticent_packs::Tree;
+use reticent_syntax::Source;
 
 const ROUNDS: usize = 9;
 

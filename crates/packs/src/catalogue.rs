@@ -1,114 +1,75 @@
-//! The packs, their rules, and the files that each reads.
+//! What a pack is, and which files each one reads.
+
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use reticent_domain::glob::{Pattern, Patterns};
-use reticent_domain::settings::Settings;
+use reticent_domain::settings::{PackSettings, Settings};
 use reticent_domain::text::split_path;
+use reticent_syntax::Source;
 
-pub const RULES: &[&str] = &[
-    "sql/index-not-concurrent",
-    "sql/missing-if-not-exists",
-    "sql/drops-referenced-column",
-    "prisma/missing-inverse-relation",
-    "prisma/unique-on-existing-data",
-    "route/unvalidated-body",
-    "route/missing-auth",
-    "route/admin-auth-first",
-    "route/write-outside-transaction",
-    "job/missing-idempotency-key",
-    "job/missing-retry-budget",
-    "job/call-without-timeout",
-];
+use crate::{Checked, Context, job, prisma, route, sql};
 
-const SQL_PATHS: &[&str] = &[
-    "**/{migrations,migration,migrate,*-migrations,*_migrations,*.migrations}/**/*.sql",
-    "**/drizzle/*.sql",
-    "migration.sql",
-    "up.sql",
-    "*.up.sql",
-];
-const ROUTE_PATHS: &[&str] = &["**/app/**/route.{ts,tsx,js,jsx}", "**/pages/api/**/*.{ts,js}"];
-const JOB_PATHS: &[&str] = &[
-    "**/{jobs,cron,crons,queues,workers,inngest,trigger}/**/*.{ts,mts,js,mjs}",
-    "*.{job,cron,worker,processor}.{ts,js}",
-];
+pub const PACKS: [&dyn Pack; 4] =
+    [&sql::Migrations, &prisma::Schemas, &route::Routes, &job::BackgroundJobs];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pack {
-    Sql,
-    Prisma,
-    Route,
-    Job,
-}
+/// Rules for one kind of file.
+pub trait Pack: Sync {
+    /// What its rules' ids start with.
+    fn name(&self) -> &'static str;
 
-impl Pack {
-    pub const ALL: [Self; 4] = [Self::Sql, Self::Prisma, Self::Route, Self::Job];
+    fn rules(&self) -> &'static [&'static str];
 
-    pub fn name(self) -> &'static str {
-        ["sql", "prisma", "route", "job"][self as usize]
+    fn usual_paths(&self) -> &'static [&'static str];
+
+    /// Those that the settings put in place of the usual ones.
+    fn chosen_paths<'a>(&self, settings: &'a PackSettings) -> Option<&'a [Pattern]>;
+
+    /// Whether it has a parser for the file. The path is in lower case, here and in `is_a_test`.
+    fn parses(&self, path: &str) -> bool;
+
+    fn is_a_test(&self, path: &str) -> bool {
+        is_test(path)
     }
 
     /// The rules that need a model's judgement on this file, as the settings do not decide them.
-    pub fn open_rules(self, path: &str, settings: &Settings) -> Vec<&'static str> {
-        let route = &settings.packs.route;
-        let rules = match self {
-            Self::Sql | Self::Prisma => Vec::new(),
-            Self::Route => vec![
-                ("route/missing-auth", !route.decides_auth()),
-                (
-                    "route/admin-auth-first",
-                    route.admin_helpers.is_empty() && crate::route::is_admin(path),
-                ),
-                ("route/write-outside-transaction", route.transactional_tables.is_empty()),
-            ],
-            Self::Job => vec![("job/missing-retry-budget", true)],
-        };
-        rules
-            .into_iter()
-            .filter(|(rule, is_open)| *is_open && settings.is_enabled(rule))
-            .map(|(rule, _)| rule)
-            .collect()
+    fn open_rules(&self, _path: &str, _settings: &PackSettings) -> Vec<&'static str> {
+        Vec::new()
     }
+
+    fn check(&self, sources: &[&Source], context: Context<'_>, checked: &mut Checked)
+    -> Result<()>;
 }
 
-/// Which files belong to which pack.
-pub struct Packs([(Patterns, bool); 4]);
+/// Of all the packs.
+pub fn rules() -> impl Iterator<Item = &'static str> {
+    PACKS.into_iter().flat_map(|pack| pack.rules()).copied()
+}
+
+/// By each pack's name, its paths, and whether the settings chose them.
+pub struct Packs(BTreeMap<&'static str, (Patterns, bool)>);
 
 impl Packs {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let patterns = |own: &Option<Vec<Pattern>>, defaults: &[&str]| {
-            let defaults = defaults
+        let paths = |pack: &dyn Pack| {
+            let usual = pack
+                .usual_paths()
                 .iter()
                 .map(|&glob| glob.to_owned().try_into().expect("a valid built-in pattern"));
-            Patterns::new(&own.clone().unwrap_or_else(|| defaults.collect()))
-                .map(|patterns| (patterns, own.is_some()))
+            let chosen = pack.chosen_paths(&settings.packs);
+            let patterns = Patterns::new(&chosen.map_or_else(|| usual.collect(), <[_]>::to_vec))?;
+            Ok((pack.name(), (patterns, chosen.is_some())))
         };
-        let packs = &settings.packs;
-        Ok(Self([
-            patterns(&packs.sql.paths, SQL_PATHS)?,
-            patterns(&packs.prisma.paths, &["*.prisma"])?,
-            patterns(&packs.route.paths, ROUTE_PATHS)?,
-            patterns(&packs.job.paths, JOB_PATHS)?,
-        ]))
+        PACKS.into_iter().map(paths).collect::<Result<_>>().map(Self)
     }
 
-    pub fn covers(&self, pack: Pack, path: &str) -> bool {
-        let (patterns, are_chosen) = &self.0[pack as usize];
-        let lower = path.to_lowercase();
-        let is_its_kind = match pack {
-            Pack::Sql => lower.ends_with(".sql"),
-            Pack::Prisma => lower.ends_with(".prisma"),
-            Pack::Route | Pack::Job => {
-                crate::syntax::is_script(&lower) && !lower.ends_with(".d.ts")
-            }
-        };
-        // An application may well have a route called `test`.
-        let is_test = if pack == Pack::Route { has_test_name(&lower) } else { is_test(&lower) };
-        is_its_kind && patterns.matches(path) && (*are_chosen || !is_test)
+    pub fn covers(&self, pack: &dyn Pack, path: &str) -> bool {
+        let ((patterns, are_chosen), lower) = (&self.0[pack.name()], path.to_lowercase());
+        pack.parses(&lower) && patterns.matches(path) && (*are_chosen || !pack.is_a_test(&lower))
     }
 
     pub fn any_covers(&self, path: &str) -> bool {
-        Pack::ALL.iter().any(|&pack| self.covers(pack, path))
+        PACKS.iter().any(|&pack| self.covers(pack, path))
     }
 }
 
@@ -119,7 +80,7 @@ pub(crate) fn is_test(path: &str) -> bool {
         || has_test_name(path)
 }
 
-fn has_test_name(path: &str) -> bool {
+pub(crate) fn has_test_name(path: &str) -> bool {
     let name = split_path(path).1;
     [".test.", ".spec.", "_test."].iter().any(|mark| name.contains(mark))
         || (name.starts_with("test_") && name.ends_with(".py"))
@@ -132,21 +93,23 @@ mod tests {
     #[test]
     fn the_default_paths_fit_real_layouts() {
         let packs = Packs::new(&Settings::default()).unwrap();
-        let cases: [(&str, &[Pack]); 10] = [
-            ("db/migrations/001.SQL", &[Pack::Sql]),
-            ("packages/shared/prisma/migrations/2024_x/migration.sql", &[Pack::Sql]),
-            ("src/main/resources/db/migration/V1__x.sql", &[Pack::Sql]),
-            ("apps/web/prisma/schema/user.prisma", &[Pack::Prisma]),
-            ("apps/web/src/app/(shop)/api/test/[id]/route.ts", &[Pack::Route]),
-            ("apps/web/app/(ee)/api/cron/payouts/route.ts", &[Pack::Route, Pack::Job]),
-            ("app/jobs/send.ts", &[Pack::Job]),
+        let cases: [(&str, &[&str]); 10] = [
+            ("db/migrations/001.SQL", &["sql"]),
+            ("packages/shared/prisma/migrations/2024_x/migration.sql", &["sql"]),
+            ("src/main/resources/db/migration/V1__x.sql", &["sql"]),
+            ("apps/web/prisma/schema/user.prisma", &["prisma"]),
+            ("apps/web/src/app/(shop)/api/test/[id]/route.ts", &["route"]),
+            ("apps/web/app/(ee)/api/cron/payouts/route.ts", &["route", "job"]),
+            ("app/jobs/send.ts", &["job"]),
             ("app/jobs/send.test.ts", &[]),
             ("app/jobs/page.tsx", &[]),
             ("tests/fixtures/migrations/001.sql", &[]),
         ];
         for (path, expected) in cases {
             assert_eq!(
-                Vec::from_iter(Pack::ALL.into_iter().filter(|&pack| packs.covers(pack, path))),
+                Vec::from_iter(
+                    PACKS.into_iter().filter(|&pack| packs.covers(pack, path)).map(Pack::name)
+                ),
                 expected,
                 "{path}"
             );

@@ -6,7 +6,8 @@ use anyhow::Result;
 use reticent_domain::diff::{self, Side};
 use reticent_domain::finding::Finding;
 
-use crate::{Checked, Source, Tree};
+use crate::{Checked, Tree};
+use reticent_syntax::Source;
 
 type Files = BTreeMap<String, String>;
 

@@ -9,7 +9,8 @@ use reticent_domain::diff::Side;
 use reticent_domain::finding::{Claim, Finding, Severity};
 use reticent_domain::text::line_at;
 
-use crate::{Checked, Source};
+use crate::Checked;
+use reticent_syntax::Source;
 
 const MAX_FINDINGS_PER_FILE: usize = 200;
 

@@ -4,7 +4,7 @@
 //! a rule stays silent.
 
 mod catalogue;
-mod grammar_gaps;
+
 mod introduced;
 mod job;
 mod prisma;
@@ -12,7 +12,7 @@ mod route;
 mod schema;
 mod script;
 mod sql;
-pub mod syntax;
+
 mod tree;
 
 #[cfg(test)]
@@ -20,16 +20,17 @@ mod fixtures;
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use reticent_domain::account::{SkipKind, Skipped};
-use reticent_domain::diff::FileDiff;
+
 use reticent_domain::finding::Finding;
 use reticent_domain::settings::Settings;
+use reticent_syntax::Source;
 
-pub use catalogue::{Pack, Packs, RULES};
+pub use catalogue::{PACKS, Pack, Packs, rules};
 pub use schema::schema_changes;
 pub use tree::Tree;
 
@@ -38,19 +39,6 @@ pub const STACK_BYTES: usize = 512 << 20;
 
 /// Real changes take under a second. Scripts that are made to be slow can take ten each.
 const MAX_TIME: Duration = Duration::from_secs(60);
-
-/// A changed file. A side on which it does not exist is empty.
-pub struct Source {
-    pub diff: FileDiff,
-    pub base: String,
-    pub head: String,
-}
-
-impl Source {
-    fn path(&self) -> &str {
-        &self.diff.file.path
-    }
-}
 
 #[derive(Debug, Default)]
 pub struct Checked {
@@ -62,7 +50,9 @@ pub struct Checked {
 
 /// What every rule may look at.
 #[derive(Clone, Copy)]
-struct Context<'a> {
+pub struct Context<'a> {
+    /// Every changed file that some pack reads.
+    changed: &'a [Source],
     tree: &'a dyn Tree,
     settings: &'a Settings,
     packs: &'a Packs,
@@ -76,6 +66,7 @@ const OUT_OF_TIME: &str = "the parsers' time had run out";
 
 pub fn check(sources: &[Source], tree: &dyn Tree, settings: &Settings) -> Result<Checked> {
     let context = Context {
+        changed: sources,
         tree,
         settings,
         packs: &Packs::new(settings)?,
@@ -83,24 +74,14 @@ pub fn check(sources: &[Source], tree: &dyn Tree, settings: &Settings) -> Result
         is_search_cut: &Cell::new(false),
     };
     let mut checked = Checked::default();
-    for pack in Pack::ALL {
+    for pack in PACKS {
         let own: Vec<_> =
             sources.iter().filter(|source| context.packs.covers(pack, source.path())).collect();
         if own.is_empty() {
             continue;
         }
         let skipped_before = checked.skipped.len();
-        match pack {
-            Pack::Sql => sql::check(&own, context, &mut checked)?,
-            Pack::Prisma => {
-                let migrations =
-                    sources.iter().filter(|source| context.packs.covers(Pack::Sql, source.path()));
-                let empty_tables: Vec<_> = migrations.flat_map(sql::tables_created_in).collect();
-                prisma::check(&own, &empty_tables, context, &mut checked)?;
-            }
-            Pack::Route => script::check(&own, context, route::faults, &mut checked)?,
-            Pack::Job => script::check(&own, context, job::faults, &mut checked)?,
-        }
+        pack.check(&own, context, &mut checked)?;
         let skipped = BTreeSet::from_iter(
             checked.skipped[skipped_before..].iter().map(|file| file.file.as_str()),
         );
@@ -122,22 +103,25 @@ impl Checked {
     }
 }
 
-/// Why a file does not parse.
-#[derive(Debug)]
-struct Unparsable(String);
+#[cfg(test)]
+mod tests {
+    use crate::prisma::File;
+    use crate::script::{Script, data};
 
-impl Unparsable {
-    fn too_deep() -> Self {
-        Self("it nests too deeply".into())
+    #[test]
+    fn a_schema_with_every_kind_of_comment_and_a_mapped_enum_parses() {
+        let schema = "/** Roles */\nenum Role {\n  A\n  @@map(\"roles\")\n}\nmodel A {\n  ///\n  url String @default(\"a://b\") // é\n  @@map(\"as\")\n}";
+        let file = File::parse("a.prisma", schema).unwrap();
+        assert_eq!((file.models[0].table.as_str(), file.models[0].fields.len()), ("as", 1));
     }
 
-    fn skip(&self, path: &str) -> Skipped {
-        Skipped::because(path, SkipKind::Unparsable, &self.0)
-    }
-
-    /// A parser that gives up on one file must not take the others with it.
-    fn catch<T>(parse: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
-        catch_unwind(AssertUnwindSafe(parse))
-            .unwrap_or_else(|_| Err(Self("the parser gave up".into())))
+    #[test]
+    fn a_typed_raw_query_is_read() {
+        let script = Script::parse(
+            "a.ts",
+            "export type * from 'b';\nprisma.$queryRaw<Array<{\n id: 1 }>>`SELECT 1 FROM users`",
+        )
+        .unwrap();
+        assert_eq!(data::accesses(&script, script.root())[0].table, "users");
     }
 }

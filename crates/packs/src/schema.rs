@@ -8,7 +8,8 @@ use reticent_domain::settings::Settings;
 
 use crate::sql::goes_up;
 use crate::sql::migration::{self, Step};
-use crate::{Pack, Packs, Source, prisma};
+use crate::{Packs, prisma};
+use reticent_syntax::Source;
 
 /// A sentence for each change. Prisma's are in the names of the database, so that a change which a
 /// schema and its migration both make is said once.
@@ -17,8 +18,9 @@ pub fn schema_changes(sources: &[Source], settings: &Settings) -> Result<Vec<Str
     let of = |pack| {
         sources.iter().filter(|source| packs.covers(pack, source.path())).collect::<Vec<_>>()
     };
-    let migrations = of(Pack::Sql).into_iter().filter(|source| goes_up(source.path()));
-    let changes = migrations.flat_map(of_migration).chain(of_prisma(&of(Pack::Prisma)));
+    let migrations =
+        of(&crate::sql::Migrations).into_iter().filter(|source| goes_up(source.path()));
+    let changes = migrations.flat_map(of_migration).chain(of_prisma(&of(&crate::prisma::Schemas)));
     let mut said = HashSet::new();
     Ok(changes.filter(|change| said.insert(change.clone())).collect())
 }

@@ -1,7 +1,7 @@
 //! Finds and names the functions of a file.
 
 use reticent_domain::text::clip;
-use reticent_packs::syntax::{Walk, parse_loosely};
+use reticent_syntax::{Walk, parse_loosely};
 use tree_sitter::Node;
 
 use crate::languages::{Language, Role};

@@ -19,7 +19,7 @@ use std::collections::{HashMap, HashSet};
 use reticent_domain::describe::{Edge, Graph, Mark, Node, Shape};
 use reticent_domain::diff::Status;
 use reticent_domain::publish::markdown::code;
-use reticent_packs::Source;
+use reticent_syntax::Source;
 
 use crate::flow::Flow;
 use crate::languages::Language;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use reticent_domain::text::one_line;
-use reticent_packs::syntax::Walk;
+use reticent_syntax::Walk;
 use tree_sitter::Node;
 
 use crate::languages::{Language, Role};

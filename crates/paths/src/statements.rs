@@ -1,6 +1,6 @@
 //! Reads a statement as steps, in any language.
 
-use reticent_packs::syntax::Walk;
+use reticent_syntax::Walk;
 use tree_sitter::Node;
 
 use crate::languages::{LOGGERS, Role, TRIVIAL_CALLS};

@@ -121,11 +121,6 @@ impl Git {
         Self { max_output, ..self }
     }
 
-    /// Git fails where it would ask for a larger piece of memory.
-    pub fn max_allocation(self, bytes: u64) -> Self {
-        self.env("GIT_ALLOC_LIMIT", bytes.to_string())
-    }
-
     /// Runs git to its end, or until it has written more than the limit.
     pub async fn finish(self) -> Result<Finished> {
         let limit = self.max_output.saturating_add(1);
@@ -210,10 +205,6 @@ impl Git {
 }
 
 impl Finished {
-    pub fn has_met_a_limit(&self) -> bool {
-        self.code.is_none() || self.errors.contains("over limit")
-    }
-
     pub fn succeeded(self) -> Result<Vec<u8>> {
         match self.code {
             Some(0) => Ok(self.output),

@@ -35,7 +35,7 @@ impl LocalRepo {
             (format!("--format={HEADING}%cs %H %P"), format!("--max-count={count}"));
         let log =
             self.git("log").args(flags).args([&format, &count, tip.as_str(), "--"]).text().await?;
-        let empty_tree = self.objects.empty_tree().await?;
+        let empty_tree = self.objects.empty_tree();
         let mut commits: Vec<Commit> = Vec::new();
         for field in log.split_terminator('\0') {
             match (field.strip_prefix(HEADING), commits.last_mut()) {

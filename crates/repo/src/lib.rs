@@ -1,6 +1,8 @@
 //! Read-only access to git objects. Nothing is checked out, and nothing from a change is run.
 
 mod blobs;
+mod changes;
+mod database;
 mod git;
 mod history;
 mod local;
@@ -8,13 +10,15 @@ mod merge_base;
 mod mirror;
 mod objects;
 mod patch;
-mod recent;
+
 mod search;
 
+pub use blobs::Blob;
+pub use changes::{ChangedFile, TooManyFiles};
 pub use git::TooMuchOutput;
 pub use history::Commit;
-pub use local::{Comparison, LocalRepo};
+pub use local::{Branch, LocalRepo};
 pub use mirror::{Mirrors, Remote};
-pub use objects::{Blob, ChangedFile, Objects, TooManyFiles};
+pub use objects::Objects;
 pub use patch::Patched;
 pub use search::Match;

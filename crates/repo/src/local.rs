@@ -7,14 +7,22 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use gix_hash::Kind;
 use reticent_domain::account::{SkipKind, Skipped};
 use reticent_domain::ids::Sha;
 
 use crate::git::{Finished, Git};
 use crate::objects::Objects;
 
-const USUAL_BASES: &[&str] = &["origin/HEAD", "origin/main", "origin/master", "main", "master"];
-const MAX_COMMIT_MESSAGES: &str = "--max-count=50";
+/// As globs, which unlike names may match nothing.
+const USUAL_BASES: &[&str] = &[
+    "--remotes=origin/HEA[D]",
+    "--remotes=origin/mai[n]",
+    "--remotes=origin/maste[r]",
+    "--branches=mai[n]",
+    "--branches=maste[r]",
+];
+const MAX_COMMIT_MESSAGES: usize = 50;
 
 pub struct LocalRepo {
     directory: PathBuf,
@@ -23,10 +31,14 @@ pub struct LocalRepo {
     pub(crate) is_shallow: bool,
     /// Cloned with `--filter`, so that it fetches files as they are asked for.
     is_partial: bool,
+    /// `None` before the first commit.
+    pub head: Option<Sha>,
+    /// The tip of the default branch.
+    pub usual_base: Option<Sha>,
     pub objects: Objects,
 }
 
-pub struct Comparison {
+pub struct Branch {
     /// The tip of the base, from which settings come.
     pub trusted: Sha,
     pub base: Sha,
@@ -44,30 +56,40 @@ impl LocalRepo {
         let questions = [
             "--path-format=absolute",
             "--is-inside-work-tree",
-            "--is-shallow-repository",
             "--show-object-format",
             "--git-path",
             "objects",
             "--git-path",
             "index",
         ];
-        let answers = Git::in_work_tree(directory, "rev-parse").args(questions).text().await;
+        let answers = Git::in_work_tree(directory, "rev-parse")
+            .args(questions)
+            .args(USUAL_BASES)
+            .args(["--is-shallow-repository", "--revs-only", "HEAD"])
+            .text()
+            .await;
         let answers = answers
             .with_context(|| format!("cannot open {} as a git repository", directory.display()))?;
-        let [work_tree, shallow, format, object_dir, index] =
-            answers.lines().collect::<Vec<_>>()[..]
+        let lines = Vec::from_iter(answers.lines());
+        let [work_tree, format @ ("sha1" | "sha256"), object_dir, index, ref rest @ ..] = lines[..]
         else {
             bail!("git 2.31 or later is needed");
         };
+        let mut commits = rest
+            .split(|line| matches!(*line, "true" | "false"))
+            .map(|ids| ids.first()?.parse().ok());
         let mut packs =
             fs::read_dir(Path::new(object_dir).join("pack")).into_iter().flatten().flatten();
-        let objects = Objects::scratch(format).await?;
+        let objects =
+            Objects::scratch_in(if format == "sha1" { Kind::Sha1 } else { Kind::Sha256 })?;
         fs::write(objects.directory().join("objects/info/alternates"), format!("{object_dir}\n"))?;
         Ok(Self {
             directory: directory.to_owned(),
             index: index.into(),
             has_work_tree: work_tree == "true",
-            is_shallow: shallow == "true",
+            is_shallow: rest.contains(&"true"),
+            usual_base: commits.next().flatten(),
+            head: commits.next().flatten(),
             is_partial: packs
                 .any(|pack| pack.path().extension().is_some_and(|kind| kind == "promisor")),
             objects,
@@ -78,30 +100,24 @@ impl LocalRepo {
         Git::in_work_tree(&self.directory, name)
     }
 
-    pub async fn find_commit(&self, revision: &str) -> Result<Option<Sha>> {
-        let commit = format!("{revision}^{{commit}}");
-        self.git("rev-parse")
-            .args(["--quiet", "--verify", "--end-of-options", &commit])
-            .optional_sha()
-            .await
-    }
-
     pub async fn commit(&self, revision: &str) -> Result<Sha> {
         let place = self.directory.display();
-        self.find_commit(revision)
+        self.git("rev-parse")
+            .args(["--quiet", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
+            .optional_sha()
             .await?
             .with_context(|| format!("{revision:?} is not a commit in {place}"))
     }
 
     /// Without `base`, the default branch. Without `head`, the work tree as it stands.
-    pub async fn compare(&self, base: Option<&str>, head: Option<&str>) -> Result<Comparison> {
+    pub async fn compare(&self, base: Option<&str>, head: Option<&str>) -> Result<Branch> {
         let tip = match head {
             Some(head) => Some(self.commit(head).await?),
-            None => self.find_commit("HEAD").await?,
+            None => self.head.clone(),
         };
         let trusted = match base {
             Some(base) => Some(self.commit(base).await?),
-            None => self.usual_base().await?,
+            None => self.usual_base.clone(),
         };
         ensure!(
             trusted.is_some() || tip.is_none(),
@@ -112,11 +128,17 @@ impl LocalRepo {
             (Some(trusted), Some(tip)) => {
                 let base = self.merge_base(&trusted, tip).await?;
                 self.fetch_missing_files([&base, &trusted], tip).await?;
-                let messages = self.messages(&base, tip).await?;
+                let ends = (base.clone(), tip.clone());
+                let messages = self
+                    .objects
+                    .in_process(move |database| {
+                        database.messages(&ends.0, &ends.1, MAX_COMMIT_MESSAGES)
+                    })
+                    .await?;
                 (trusted, base, messages)
             }
             (trusted, _) => {
-                let base = trusted.unwrap_or(self.objects.empty_tree().await?);
+                let base = trusted.unwrap_or(self.objects.empty_tree());
                 (base.clone(), base, Vec::new())
             }
         };
@@ -124,7 +146,7 @@ impl LocalRepo {
             None if self.has_work_tree => self.uncommitted_tree(tip.as_ref()).await?,
             _ => Default::default(),
         };
-        Ok(Comparison {
+        Ok(Branch {
             trusted,
             base,
             uncommitted: uncommitted.is_some(),
@@ -145,18 +167,10 @@ impl LocalRepo {
         Ok(())
     }
 
-    /// The tip of the default branch.
-    pub async fn usual_base(&self) -> Result<Option<Sha>> {
-        for name in USUAL_BASES {
-            if let Some(commit) = self.find_commit(name).await? {
-                return Ok(Some(commit));
-            }
-        }
-        Ok(None)
-    }
-
     async fn merge_base(&self, base: &Sha, head: &Sha) -> Result<Sha> {
-        match self.git("merge-base").args([base.as_str(), head.as_str()]).optional_sha().await? {
+        let tips = (base.clone(), head.clone());
+        match self.objects.in_process(move |database| database.merge_base(&tips.0, &tips.1)).await?
+        {
             Some(merge_base) => Ok(merge_base),
             None if self.is_shallow => bail!(
                 "this shallow clone does not reach the commit where the branch began, so its changes \
@@ -164,19 +178,6 @@ impl LocalRepo {
             ),
             None => bail!("{} and {} have no common history", base.short(), head.short()),
         }
-    }
-
-    async fn messages(&self, base: &Sha, head: &Sha) -> Result<Vec<String>> {
-        let flags = [
-            "-z",
-            "--no-merges",
-            "--no-show-signature",
-            "--reverse",
-            "--format=%B",
-            MAX_COMMIT_MESSAGES,
-        ];
-        let log = self.git("log").args(flags).args([format!("{base}..{head}")]).text().await?;
-        Ok(log.split_terminator('\0').map(|message| message.trim().to_owned()).collect())
     }
 
     /// The work tree, new files included, when it differs from `tip`, and what could not be added.
@@ -202,8 +203,7 @@ impl LocalRepo {
         };
         let tree = git("write-tree").sha().await?;
         let Some(tip) = tip else { return Ok((Some(tree), left_out)) };
-        let committed =
-            self.objects.git("rev-parse").args([format!("{tip}^{{tree}}")]).sha().await?;
+        let committed = self.objects.tree_of(tip).await?;
         Ok(((tree != committed).then_some(tree), left_out))
     }
 }

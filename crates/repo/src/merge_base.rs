@@ -14,7 +14,7 @@ impl Remote {
         head: &Sha,
         count: usize,
     ) -> Result<(Sha, Vec<(Sha, String)>)> {
-        let history = Objects::scratch("sha1").await?;
+        let history = Objects::scratch()?;
         let commits_only = ["--quiet", "--filter=tree:0", "--no-tags", "--no-auto-gc", "--"];
         let fetch = self.authorise(history.git("fetch")).args(commits_only);
         fetch.args([self.url.as_str(), base.as_str(), head.as_str()]).bytes().await?;

@@ -17,7 +17,6 @@ use walkdir::WalkDir;
 
 use crate::git::Git;
 use crate::objects::Objects;
-use crate::recent::Recent;
 
 /// Weighing the mirrors reads every folder, so it gets one part in this many of the time.
 const EVICTION_SHARE: u32 = 200;
@@ -55,7 +54,7 @@ pub struct Mirrors {
     max_bytes: u64,
     /// Jobs of this process queue here, so that only one of them occupies a thread with waiting.
     turns: Mutex<HashMap<i64, Weak<tokio::sync::Mutex<()>>>>,
-    recent: Arc<Recent>,
+
     next_eviction: Mutex<Instant>,
 }
 
@@ -66,7 +65,7 @@ impl Mirrors {
             root: root.canonicalize()?,
             max_bytes,
             turns: Mutex::default(),
-            recent: Arc::default(),
+
             next_eviction: Instant::now().into(),
         })
     }
@@ -77,7 +76,7 @@ impl Mirrors {
         let in_use = lock_file(&git_dir, "use")?;
         let in_use = spawn_blocking(move || in_use.lock_shared().map(|()| in_use)).await??;
         in_use.set_modified(SystemTime::now())?;
-        Ok(Objects::new(git_dir, self.recent.clone(), in_use))
+        Ok(Objects::new(git_dir, gix_hash::Kind::Sha1, in_use))
     }
 
     /// The tip of the default branch, or `None` for a repository with no commits.
@@ -169,13 +168,12 @@ fn missing<'a>(objects: &Objects, commits: &[&'a Sha]) -> Vec<&'a Sha> {
 
 async fn fetch(objects: &Objects, remote: &Remote, commits: &[&Sha]) -> Result<()> {
     // We hold the mirror's lock, so any lock of git's was left by a process that was killed.
-    let locks =
-        commits.iter().map(|commit| reference(commit)).chain(["shallow".into(), "config".into()]);
+    let locks = commits.iter().map(|commit| reference(commit)).chain(["shallow".into()]);
     for stale in locks {
         let _ = fs::remove_file(objects.directory().join(format!("{stale}.lock")));
     }
     if !objects.directory().join("refs/fetched").exists() {
-        objects.init("sha1").await?;
+        objects.init()?;
     }
     let flags = [
         "--quiet",

@@ -9,7 +9,8 @@ use reticent_domain::ids::Sha;
 use reticent_domain::notebook;
 use reticent_domain::text::is_plain_path;
 
-use crate::objects::{Blob, Objects};
+use crate::blobs::Blob;
+use crate::objects::Objects;
 
 pub struct Patched {
     pub base: Sha,
@@ -87,7 +88,7 @@ impl Objects {
     }
 
     async fn write_tree(&self, parent: &Sha, files: &Files) -> Result<Sha> {
-        let tree = self.git("rev-parse").args([format!("{parent}^{{tree}}")]).sha().await?;
+        let tree = self.tree_of(parent).await?;
         let mut stream = format!(
             "commit refs/patch\nmark :1\ncommitter Reticent <> 0 +0000\ndata 0\nM 040000 {tree} \"\"\n"
         );

@@ -27,20 +27,15 @@ impl Objects {
         texts: &[&str],
         endings: &[&str],
     ) -> Result<Vec<String>> {
-        let key = format!("{} grep {revision} {texts:?} {endings:?}", self.directory().display());
-        let search = async {
-            let git = self.git("grep").args(["-z", "-l", "-I", "-i", "-F", "--all-match"]);
-            let git = git
-                .args(texts.iter().flat_map(|text| ["-e", text]))
-                .args([revision.as_str(), "--"]);
+        let git = self.git("grep").args(["-z", "-l", "-I", "-i", "-F", "--all-match"]);
+        let git =
+            git.args(texts.iter().flat_map(|text| ["-e", text])).args([revision.as_str(), "--"]);
+        let found =
             match git.args(endings.iter().map(|ending| format!("*{ending}"))).finish().await? {
-                Finished { code: Some(1), .. } => Ok(Vec::new()),
-                finished => finished.succeeded(),
-            }
-        };
-        Ok(self
-            .remembered(key, search)
-            .await?
+                Finished { code: Some(1), .. } => Vec::new(),
+                finished => finished.succeeded()?,
+            };
+        Ok(decode(&found)
             .split('\0')
             .filter_map(|found| Some(found.split_once(':')?.1.to_owned()))
             .collect())
@@ -48,17 +43,8 @@ impl Objects {
 
     /// Lines that match an extended regular expression in the paths that `globs` name, or in all.
     /// The flag says whether these are all of them.
+    /// Nothing in the result tells whether a line that is not shown matched.
     pub async fn search(
-        &self,
-        revision: &Sha,
-        pattern: &str,
-        globs: &[&str],
-    ) -> Result<(Vec<Match>, bool)> {
-        self.search_among(revision, pattern, globs, &|_| true).await
-    }
-
-    /// As [`Self::search`]. Nothing in the result tells whether a line that is not shown matched.
-    pub async fn search_among(
         &self,
         revision: &Sha,
         pattern: &str,

@@ -156,8 +156,7 @@ impl Operator {
         if let Some(name) = settings.passes.keys().find(|name| !passes.contains(name)) {
             return Err(unknown(&["passes", name], "pass", name, &passes));
         }
-        let mut rules: Vec<String> =
-            reticent_packs::RULES.iter().map(|&rule| rule.to_owned()).collect();
+        let mut rules: Vec<String> = reticent_packs::rules().map(str::to_owned).collect();
         rules.extend(
             lenses
                 .iter()

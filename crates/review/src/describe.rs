@@ -6,7 +6,7 @@ use reticent_domain::diff::FileDiff;
 use reticent_domain::settings::Settings;
 use reticent_domain::text::count;
 use reticent_model::PassError;
-use reticent_packs::Source;
+use reticent_syntax::Source;
 use serde_json::json;
 
 use crate::brief::{Brief, blocks};

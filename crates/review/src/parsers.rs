@@ -10,8 +10,9 @@ use reticent_domain::job::Sifted;
 use reticent_domain::redact::Redactor;
 use reticent_domain::settings::Settings;
 use reticent_domain::waiver;
-use reticent_packs::{Checked, STACK_BYTES, Source, Tree};
+use reticent_packs::{Checked, STACK_BYTES, Tree};
 use reticent_repo::{Blob, Objects};
+use reticent_syntax::Source;
 use tokio::runtime::Handle;
 
 use crate::change::Change;

@@ -112,7 +112,7 @@ impl Prompts {
             Some((kind @ ("lenses" | "packs"), id)) => {
                 let is_known = self.0.contains_key(name);
                 let is_taken = self.passes().iter().any(|pass| pass == id)
-                    || reticent_packs::Pack::ALL.iter().any(|pack| pack.name() == id);
+                    || reticent_packs::PACKS.iter().any(|pack| pack.name() == id);
                 require(is_id(id), "its name may only have letters, digits and hyphens")?;
                 require(is_known || !is_taken, "another lens, pack or pass has this name")?;
                 require(
@@ -158,7 +158,7 @@ impl Prompts {
 
     pub(crate) fn added_packs(&self) -> Vec<String> {
         let mut packs = self.packs();
-        packs.retain(|pack| reticent_packs::Pack::ALL.iter().all(|known| known.name() != pack));
+        packs.retain(|pack| reticent_packs::PACKS.iter().all(|known| known.name() != pack));
         packs
     }
 

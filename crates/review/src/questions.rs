@@ -2,7 +2,7 @@
 
 use reticent_domain::glob::Patterns;
 use reticent_domain::settings::Settings;
-use reticent_packs::{Pack, Packs};
+use reticent_packs::{PACKS, Packs};
 
 use crate::prompts::Prompts;
 
@@ -28,14 +28,13 @@ impl<'a> Questions<'a> {
     pub fn rules(&self, pack: &str, path: &str) -> Vec<String> {
         let listed =
             self.prompts.rules(pack).into_iter().filter(|rule| self.settings.is_enabled(rule));
-        match Pack::ALL.into_iter().find(|known| known.name() == pack) {
+        match PACKS.into_iter().find(|known| known.name() == pack) {
             Some(pack) if self.built_in.covers(pack, path) => {
                 // A team that rewrites a built-in pack's prompt may add rules of its own to it.
-                let open = pack.open_rules(path, self.settings);
+                let open = pack.open_rules(path, &self.settings.packs);
                 listed
                     .filter(|rule| {
-                        open.contains(&rule.as_str())
-                            || !reticent_packs::RULES.contains(&rule.as_str())
+                        open.contains(&rule.as_str()) || !pack.rules().contains(&rule.as_str())
                     })
                     .collect()
             }
@@ -54,13 +53,8 @@ impl<'a> Questions<'a> {
 
     /// The rules of the built-in packs that cover this file.
     pub fn parser_rules(&self, path: &str) -> Vec<String> {
-        let covers = |rule: &&&str| {
-            let mut packs = Pack::ALL.into_iter();
-            packs.any(|pack| {
-                rule.split('/').next() == Some(pack.name()) && self.built_in.covers(pack, path)
-            })
-        };
-        let rules = reticent_packs::RULES.iter().filter(covers);
+        let packs = PACKS.into_iter().filter(|&pack| self.built_in.covers(pack, path));
+        let rules = packs.flat_map(|pack| pack.rules());
         rules.filter(|rule| self.settings.is_enabled(rule)).map(|&rule| rule.to_owned()).collect()
     }
 

@@ -122,7 +122,7 @@ impl Reader<'_> {
             is_shown
         };
         let (revision, globs) = (self.revision(request.side), glob.as_slice());
-        let found = self.objects.search_among(revision, &request.pattern, globs, &is_shown).await;
+        let found = self.objects.search(revision, &request.pattern, globs, &is_shown).await;
         let (matches, whole) = found.map_err(|error| error.to_string())?;
         let (matches, are_all) =
             self.without_outputs(request.side, matches).await.map_err(|error| error.to_string())?;

@@ -125,7 +125,7 @@ impl Bench {
         mut change: Change,
         passes: impl AsyncFnOnce(&mut Reviewer<'_>) -> Result<T, PassError>,
     ) -> Result<T> {
-        change.trusted = Trusted { revision: change.objects.empty_tree().await?, ..change.trusted };
+        change.trusted = Trusted { revision: change.objects.empty_tree(), ..change.trusted };
         let (_, brief) =
             reticent_review::plan(&change, &self.operator, &Memory::default(), Depth::Full).await?;
         let objects = change.objects.clone();

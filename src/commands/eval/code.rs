@@ -86,10 +86,9 @@ impl Library {
         let (patches, clone) =
             (self.patches.join(case.key()), self.clones.join(case.nwo.as_str().replace('/', "_")));
         if patches.is_dir() {
-            let objects = Objects::scratch("sha1").await?;
-            let before = apply(&objects, &objects.empty_tree().await?, &patches.join("base.patch"))
-                .await?
-                .head;
+            let objects = Objects::scratch()?;
+            let before =
+                apply(&objects, &objects.empty_tree(), &patches.join("base.patch")).await?.head;
             let Patched { base, head, .. } =
                 apply(&objects, &before, &patches.join("diff.patch")).await?;
             Ok(change(case, objects, [base.clone(), base, head], Vec::new()))

@@ -4,7 +4,6 @@ use anyhow::Result;
 use reticent_domain::finding::Severity;
 use tree_sitter::Node;
 
-use crate::catalogue::Pack;
 use crate::introduced::Fault;
 use crate::script::{Call, Modules, Script, inner};
 
@@ -77,10 +76,9 @@ fn payment_inside(
         return Ok(None);
     };
     // A helper among the jobs is reported in its own file.
-    let Some(helper) = modules
-        .imported(script, name)?
-        .filter(|helper| !modules.context().packs.covers(Pack::Job, &helper.script.path))
-    else {
+    let Some(helper) = modules.imported(script, name)?.filter(|helper| {
+        !modules.context().packs.covers(&crate::job::BackgroundJobs, &helper.script.path)
+    }) else {
         return Ok(None);
     };
     let own = &modules.settings().packs.job.payment_calls;

@@ -6,7 +6,7 @@ use tree_sitter::Node;
 
 use crate::introduced::Fault;
 use crate::script::{Call, Modules, Script, import_of, inner, is_function, parameters};
-use crate::syntax::{SCRIPT_ENDINGS, Walk};
+use reticent_syntax::{SCRIPT_ENDINGS, Walk};
 
 const RULE: &str = "job/call-without-timeout";
 /// The modules whose `fetch` has no deadline of its own.

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::Unparsable;
-use crate::syntax::{self, Walk};
+use reticent_syntax::Unparsable;
+use reticent_syntax::{self as syntax, Walk};
 
 pub struct File {
     pub path: String,

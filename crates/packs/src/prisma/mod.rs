@@ -8,11 +8,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use reticent_domain::diff::Side;
+use reticent_domain::glob::Pattern;
+use reticent_domain::settings::PackSettings;
 use reticent_domain::text::{ancestors, split_path};
+use reticent_syntax::Source;
 
 pub use file::{Field, File};
 
-use crate::{Checked, Context, Source, introduced};
+use crate::{Checked, Context, Pack, introduced, sql};
 use file::Model;
 
 /// The files that Prisma reads together, on one side of the change.
@@ -34,8 +37,50 @@ impl<'a> Schema<'a> {
     }
 }
 
+pub struct Schemas;
+
+impl Pack for Schemas {
+    fn name(&self) -> &'static str {
+        "prisma"
+    }
+
+    fn rules(&self) -> &'static [&'static str] {
+        &["prisma/missing-inverse-relation", "prisma/unique-on-existing-data"]
+    }
+
+    fn usual_paths(&self) -> &'static [&'static str] {
+        &["*.prisma"]
+    }
+
+    fn chosen_paths<'a>(&self, settings: &'a PackSettings) -> Option<&'a [Pattern]> {
+        settings.prisma.paths.as_deref()
+    }
+
+    fn parses(&self, path: &str) -> bool {
+        path.ends_with(".prisma")
+    }
+
+    fn check(
+        &self,
+        sources: &[&Source],
+        context: Context<'_>,
+        checked: &mut Checked,
+    ) -> Result<()> {
+        let migrations = context
+            .changed
+            .iter()
+            .filter(|source| context.packs.covers(&sql::Migrations, source.path()));
+        check(
+            sources,
+            &Vec::from_iter(migrations.flat_map(sql::tables_created_in)),
+            context,
+            checked,
+        )
+    }
+}
+
 /// `empty_tables` are created by migrations that the change adds or edits.
-pub fn check(
+fn check(
     sources: &[&Source],
     empty_tables: &[String],
     context: Context<'_>,

@@ -12,7 +12,7 @@ use super::handler::Handler;
 use super::{is_admin, middleware};
 use crate::introduced::Fault;
 use crate::script::{Call, Modules, Script, data, import_of};
-use crate::syntax::Walk;
+use reticent_syntax::Walk;
 
 const MISSING: &str = "route/missing-auth";
 const ADMIN_FIRST: &str = "route/admin-auth-first";

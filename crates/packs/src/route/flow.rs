@@ -7,7 +7,7 @@ use tree_sitter::Node;
 
 use super::handler::Handler;
 use crate::script::{Call, Modules, Script, inner, is_function, parameters};
-use crate::syntax::Walk;
+use reticent_syntax::Walk;
 
 const CHECKING_WORDS: &[&str] = &[
     "parse", "valid", "assert", "verif", "check", "sanitiz", "sanitis", "schema", "decode",

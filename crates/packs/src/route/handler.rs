@@ -5,7 +5,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use crate::script::{Call, Script, inner, is_function};
-use crate::syntax::Walk;
+use reticent_syntax::Walk;
 
 const METHODS: &[&str] = &["GET", "POST", "PUT", "PATCH", "DELETE"];
 const MAX_WRAPPERS: usize = 8;

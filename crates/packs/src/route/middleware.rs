@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::auth::{MAX_DEPTH, Search};
 use super::locate;
 use crate::script::Script;
-use crate::syntax::Walk;
+use reticent_syntax::Walk;
 
 /// Next.js 16 renamed `middleware` to `proxy`.
 const FILES: &[&str] = &["middleware.ts", "middleware.js", "proxy.ts", "proxy.js"];

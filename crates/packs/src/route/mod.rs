@@ -8,11 +8,71 @@ mod middleware;
 mod transaction;
 
 use anyhow::Result;
+use reticent_domain::glob::Pattern;
+use reticent_domain::settings::PackSettings;
+use reticent_syntax::Source;
 
 use crate::introduced::Fault;
-use crate::script::{Modules, Script};
+use crate::script::{self, Modules, Script};
+use crate::{Checked, Context, Pack};
 
-pub fn faults(script: &Script, modules: &Modules<'_>) -> Result<Vec<Fault>> {
+pub struct Routes;
+
+impl Pack for Routes {
+    fn name(&self) -> &'static str {
+        "route"
+    }
+
+    fn rules(&self) -> &'static [&'static str] {
+        &[
+            "route/unvalidated-body",
+            "route/missing-auth",
+            "route/admin-auth-first",
+            "route/write-outside-transaction",
+        ]
+    }
+
+    fn usual_paths(&self) -> &'static [&'static str] {
+        &["**/app/**/route.{ts,tsx,js,jsx}", "**/pages/api/**/*.{ts,js}"]
+    }
+
+    fn chosen_paths<'a>(&self, settings: &'a PackSettings) -> Option<&'a [Pattern]> {
+        settings.route.paths.as_deref()
+    }
+
+    fn parses(&self, path: &str) -> bool {
+        reticent_syntax::is_script(path) && !path.ends_with(".d.ts")
+    }
+
+    /// An application may well have a route called `test`.
+    fn is_a_test(&self, path: &str) -> bool {
+        crate::catalogue::has_test_name(path)
+    }
+
+    fn open_rules(
+        &self,
+        path: &str,
+        PackSettings { route, .. }: &PackSettings,
+    ) -> Vec<&'static str> {
+        let rules = [
+            ("route/missing-auth", !route.decides_auth()),
+            ("route/admin-auth-first", route.admin_helpers.is_empty() && is_admin(path)),
+            ("route/write-outside-transaction", route.transactional_tables.is_empty()),
+        ];
+        rules.into_iter().filter_map(|(rule, is_open)| is_open.then_some(rule)).collect()
+    }
+
+    fn check(
+        &self,
+        sources: &[&Source],
+        context: Context<'_>,
+        checked: &mut Checked,
+    ) -> Result<()> {
+        script::check(sources, context, faults, checked)
+    }
+}
+
+fn faults(script: &Script, modules: &Modules<'_>) -> Result<Vec<Fault>> {
     let settings = &modules.settings().packs.route;
     let mut faults = Vec::new();
     for handler in handler::handlers(script) {

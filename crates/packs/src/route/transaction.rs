@@ -8,7 +8,7 @@ use super::handler::Handler;
 use crate::introduced::Fault;
 use crate::script::data::{self, Access};
 use crate::script::{Script, is_function, outer};
-use crate::syntax::Walk;
+use reticent_syntax::Walk;
 
 const RULE: &str = "route/write-outside-transaction";
 

@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::{Call, Script, inner};
 use crate::sql::queries_in;
-use crate::syntax::Walk;
+use reticent_syntax::Walk;
 
 const PRISMA_READS: &[&str] = &[
     "findUnique",

@@ -12,8 +12,9 @@ use tree_sitter::Node;
 pub use modules::{Modules, import_of};
 
 use crate::introduced::{self, Fault, Sides};
-use crate::syntax::{self, Walk};
-use crate::{Checked, Context, Source, Unparsable};
+use crate::{Checked, Context};
+use reticent_syntax::{self as syntax, Walk};
+use reticent_syntax::{Source, Unparsable};
 
 /// About 4,000 lines. Some rules look at the whole file for each call in it.
 const MAX_NODES: usize = 50_000;

@@ -13,7 +13,7 @@ use tree_sitter::Node;
 
 use super::Script;
 use crate::Context;
-use crate::syntax::Walk;
+use reticent_syntax::Walk;
 
 const ENDINGS: &[&str] = &[".ts", ".tsx", ".js", ".mjs", "/index.ts", "/index.js"];
 const MAX_RE_EXPORTS: usize = 3;

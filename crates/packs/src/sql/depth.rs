@@ -2,7 +2,7 @@
 
 use squawk_lexer::{TokenKind, tokenize};
 
-use crate::Unparsable;
+use reticent_syntax::Unparsable;
 
 /// In tokens. Each bracket and each operator of a chain adds a level to the tree.
 const MAX_DEPTH: usize = 2000;

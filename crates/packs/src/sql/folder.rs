@@ -8,8 +8,8 @@ use reticent_domain::text::{ancestors, split_path};
 
 use super::migration::{self, Step};
 use super::query::words;
-use crate::catalogue::Pack;
-use crate::{Context, Source, prisma};
+use crate::{Context, prisma};
+use reticent_syntax::Source;
 
 const OTHER_DATABASES: &[&str] = &[
     "mysql",
@@ -100,7 +100,7 @@ impl Folder {
         let mut paths = context.tree.files(Side::Base, root)?;
         paths.retain(|path| {
             root_of(path) == root
-                && context.packs.covers(Pack::Sql, path)
+                && context.packs.covers(&crate::sql::Migrations, path)
                 && is_for_postgres(path)
                 && !changed
                     .iter()

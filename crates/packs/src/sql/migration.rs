@@ -7,7 +7,7 @@ use reticent_domain::text::line_at;
 use squawk_syntax::ast::{self, AlterTableAction, AstNode, Stmt};
 use squawk_syntax::{SourceFile, SyntaxKind, SyntaxNode, SyntaxToken};
 
-use crate::Unparsable;
+use reticent_syntax::Unparsable;
 
 /// How goose, dbmate, sql-migrate, Play, tern and node-pg-migrate begin the way down.
 const DOWN_MARKERS: &[&str] = &[

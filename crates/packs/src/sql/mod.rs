@@ -13,12 +13,15 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use reticent_domain::account::{SkipKind, Skipped};
+use reticent_domain::glob::Pattern;
+use reticent_domain::settings::PackSettings;
+use reticent_syntax::Source;
 
 pub use folder::goes_up;
 pub use query::queries_in;
 
 use crate::introduced::{self, Sides};
-use crate::{Checked, Context, Source};
+use crate::{Checked, Context, Pack};
 use folder::Folder;
 use migration::Statement;
 
@@ -29,7 +32,46 @@ struct Changed<'a> {
     head: Vec<Statement>,
 }
 
-pub fn check(sources: &[&Source], context: Context<'_>, checked: &mut Checked) -> Result<()> {
+pub struct Migrations;
+
+impl Pack for Migrations {
+    fn name(&self) -> &'static str {
+        "sql"
+    }
+
+    fn rules(&self) -> &'static [&'static str] {
+        &["sql/index-not-concurrent", "sql/missing-if-not-exists", "sql/drops-referenced-column"]
+    }
+
+    fn usual_paths(&self) -> &'static [&'static str] {
+        &[
+            "**/{migrations,migration,migrate,*-migrations,*_migrations,*.migrations}/**/*.sql",
+            "**/drizzle/*.sql",
+            "migration.sql",
+            "up.sql",
+            "*.up.sql",
+        ]
+    }
+
+    fn chosen_paths<'a>(&self, settings: &'a PackSettings) -> Option<&'a [Pattern]> {
+        settings.sql.paths.as_deref()
+    }
+
+    fn parses(&self, path: &str) -> bool {
+        path.ends_with(".sql")
+    }
+
+    fn check(
+        &self,
+        sources: &[&Source],
+        context: Context<'_>,
+        checked: &mut Checked,
+    ) -> Result<()> {
+        check(sources, context, checked)
+    }
+}
+
+fn check(sources: &[&Source], context: Context<'_>, checked: &mut Checked) -> Result<()> {
     let mut folders: BTreeMap<&str, Vec<&Source>> = BTreeMap::new();
     for source in sources {
         if folder::is_for_postgres(source.path()) {

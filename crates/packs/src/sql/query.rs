@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use squawk_lexer::{TokenKind, tokenize};
 use tree_sitter::Node;
 
-use crate::syntax::Walk;
+use reticent_syntax::Walk;
 
 const VERBS: &[&str] = &["select", "insert", "update", "delete", "with"];
 const BEFORE_A_TABLE: &[&str] = &["from", "join", "into", "update", "using"];

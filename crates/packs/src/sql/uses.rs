@@ -7,10 +7,10 @@ use reticent_domain::text::line_at;
 use super::folder::is_for_postgres;
 use super::query::{Query, mentions_another_database, queries_in};
 use crate::Context;
-use crate::catalogue::{Pack, is_test};
+use crate::catalogue::is_test;
 use crate::prisma::File;
 use crate::script::{Script, data};
-use crate::syntax::{self, OTHER_ENDINGS, SCRIPT_ENDINGS};
+use reticent_syntax::{self as syntax, OTHER_ENDINGS, SCRIPT_ENDINGS};
 
 const MAX_FILES: usize = 300;
 const NOT_LIVE_CODE: &[&str] = &["node_modules/", "vendor/", "generated", "migrat", "examples/"];
@@ -77,7 +77,7 @@ fn live_files(
         !is_test(&lower)
             && is_for_postgres(path)
             && !mentions_another_database(path)
-            && !context.packs.covers(Pack::Sql, path)
+            && !context.packs.covers(&crate::sql::Migrations, path)
             && !NOT_LIVE_CODE.iter().any(|part| lower.contains(part))
     });
     if paths.len() > MAX_FILES {

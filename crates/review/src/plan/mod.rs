@@ -14,7 +14,7 @@ use reticent_domain::job::Outline;
 use reticent_domain::memory::{Coverage, Memory};
 use reticent_domain::settings::{Settings, SettingsError};
 use reticent_domain::waiver;
-use reticent_packs::Source;
+use reticent_syntax::Source;
 
 use self::briefing::Briefing;
 use self::taken_back::Now;

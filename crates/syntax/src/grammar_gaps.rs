@@ -82,26 +82,3 @@ pub fn typescript(text: &str) -> String {
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }
-
-#[cfg(test)]
-mod tests {
-    use crate::prisma::File;
-    use crate::script::{Script, data};
-
-    #[test]
-    fn a_schema_with_every_kind_of_comment_and_a_mapped_enum_parses() {
-        let schema = "/** Roles */\nenum Role {\n  A\n  @@map(\"roles\")\n}\nmodel A {\n  ///\n  url String @default(\"a://b\") // é\n  @@map(\"as\")\n}";
-        let file = File::parse("a.prisma", schema).unwrap();
-        assert_eq!((file.models[0].table.as_str(), file.models[0].fields.len()), ("as", 1));
-    }
-
-    #[test]
-    fn a_typed_raw_query_is_read() {
-        let script = Script::parse(
-            "a.ts",
-            "export type * from 'b';\nprisma.$queryRaw<Array<{\n id: 1 }>>`SELECT 1 FROM users`",
-        )
-        .unwrap();
-        assert_eq!(data::accesses(&script, script.root())[0].table, "users");
-    }
-}

@@ -1,14 +1,51 @@
 //! Tree-sitter's grammars, and ways of walking a tree that need no recursion.
 
+mod grammar_gaps;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use reticent_domain::account::{SkipKind, Skipped};
+use reticent_domain::diff::FileDiff;
 use reticent_domain::text::line_at;
 use tree_sitter::{Language, Node, Parser, Tree};
-
-use crate::{Unparsable, grammar_gaps};
 
 pub const SCRIPT_ENDINGS: &[&str] = &[".ts", ".tsx", ".js", ".jsx", ".mts", ".mjs", ".cts", ".cjs"];
 pub const OTHER_ENDINGS: &[&str] = &[".py", ".go", ".rs", ".java", ".cs"];
 /// The rules take time by the square of a tree's depth.
 const MAX_DEPTH: usize = 200;
+
+/// A changed file. A side on which it does not exist is empty.
+pub struct Source {
+    pub diff: FileDiff,
+    pub base: String,
+    pub head: String,
+}
+
+impl Source {
+    pub fn path(&self) -> &str {
+        &self.diff.file.path
+    }
+}
+
+/// Why a file does not parse.
+#[derive(Debug)]
+pub struct Unparsable(pub String);
+
+impl Unparsable {
+    pub fn too_deep() -> Self {
+        Self("it nests too deeply".into())
+    }
+
+    pub fn skip(&self, path: &str) -> Skipped {
+        Skipped::because(path, SkipKind::Unparsable, &self.0)
+    }
+
+    /// A parser that gives up on one file must not take the others with it.
+    pub fn catch<T>(parse: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
+        catch_unwind(AssertUnwindSafe(parse))
+            .unwrap_or_else(|_| Err(Self("the parser gave up".into())))
+    }
+}
 
 pub fn is_script(path: &str) -> bool {
     SCRIPT_ENDINGS.iter().any(|ending| path.ends_with(ending))
@@ -44,7 +81,7 @@ fn tree_of(path: &str, text: &str) -> Option<Tree> {
     }
 }
 
-pub(crate) fn parse(path: &str, text: &str) -> Result<Tree, Unparsable> {
+pub fn parse(path: &str, text: &str) -> Result<Tree, Unparsable> {
     let tree = tree_of(path, text).ok_or_else(|| Unparsable("there is no parser for it".into()))?;
     if is_too_deep(&tree) {
         return Err(Unparsable::too_deep());
