@@ -7,9 +7,9 @@ use std::str::FromStr;
 use anyhow::{Context, Result, anyhow};
 use reticent_domain::redact::Redactor;
 use reticent_domain::settings::Settings;
+use reticent_engine::Operator;
 use reticent_github::Credentials;
 use reticent_model::{Environment, Models};
-use reticent_review::Operator;
 use reticent_tickets::{JIRA_TOKEN, LINEAR_KEY, TrackerKeys};
 use secrecy::{ExposeSecret, SecretString};
 

@@ -14,7 +14,7 @@ use clap::{CommandFactory, Parser};
 use reticent_domain::text::one_line;
 use reticent_telemetry::{Options, Telemetry};
 
-use crate::args::{Cli, Command};
+use crate::args::{Action, Cli};
 use crate::commands::eval::agent;
 use crate::commands::service::{self, Roles};
 use crate::commands::{doctor, migrate, pause, queue, repositories, setup, usage, why};
@@ -33,8 +33,8 @@ enum Exit {
 fn main() -> ExitCode {
     let exit = start(Cli::parse()).unwrap_or_else(|error| {
         anstream::eprintln!("error: {}", one_line(&format!("{error:#}")));
-        match error.downcast_ref::<reticent_github::Error>() {
-            Some(error) if error.status().is_none() => Exit::Incomplete,
+        match error.downcast_ref::<reticent_forge::Error>() {
+            Some(error) if !error.is_a_refusal() => Exit::Incomplete,
             _ if error.is::<reticent_service::one_shot::Unavailable>() => Exit::Incomplete,
             _ => Exit::WrongCall,
         }
@@ -48,7 +48,7 @@ fn start(cli: Cli) -> anyhow::Result<Exit> {
     let telemetry = start_telemetry(&cli.command)?;
     let mut runtime = match cli.command {
         // One change is mostly waiting, and waking other threads for it costs more than they give.
-        Command::Review(_) | Command::Describe(_) => tokio::runtime::Builder::new_current_thread(),
+        Action::Review(_) | Action::Describe(_) => tokio::runtime::Builder::new_current_thread(),
         _ => tokio::runtime::Builder::new_multi_thread(),
     };
     let runtime = runtime.enable_all().build()?;
@@ -64,50 +64,50 @@ async fn run(Cli { command, config }: Cli, telemetry: &Telemetry) -> anyhow::Res
     let serve =
         async |roles, listen| service::run(roles, Process::load(listen, config)?, telemetry).await;
     match command {
-        Command::Review(args) => {
+        Action::Review(args) => {
             return unless_interrupted(commands::review::run(*args, config)).await;
         }
-        Command::Describe(args) => {
+        Action::Describe(args) => {
             return unless_interrupted(commands::describe::run(*args, config)).await;
         }
-        Command::Eval(command) => {
+        Action::Eval(command) => {
             return unless_interrupted(commands::eval::run(*command, config)).await;
         }
-        Command::Container if environment::variable(agent::OUT).is_some() => {
+        Action::Container if environment::variable(agent::OUT).is_some() => {
             return unless_interrupted(agent::run(config)).await;
         }
-        Command::Container => serve(Roles::Serve, None).await?,
-        Command::Serve(args) => serve(Roles::Serve, args.listen).await?,
-        Command::Ingest(args) => serve(Roles::Ingest, args.listen).await?,
-        Command::Worker => serve(Roles::Worker, None).await?,
-        Command::Publisher => serve(Roles::Publisher, None).await?,
-        Command::Dashboard { listen } => {
+        Action::Container => serve(Roles::Serve, None).await?,
+        Action::Serve(args) => serve(Roles::Serve, args.listen).await?,
+        Action::Ingest(args) => serve(Roles::Ingest, args.listen).await?,
+        Action::Worker => serve(Roles::Worker, None).await?,
+        Action::Publisher => serve(Roles::Publisher, None).await?,
+        Action::Dashboard { listen } => {
             let mut process = process()?;
             let address = &mut process.operator.settings.dashboard.listen;
             *address = listen.unwrap_or(*address);
             service::run(Roles::Dashboard, process, telemetry).await?
         }
-        Command::Why { subject } => {
+        Action::Why { subject } => {
             let process = process()?;
             output::print(
                 &why::tell(&process.existing_store().await?, process.settings(), &subject).await?,
             )?
         }
-        Command::Ledger(command) => commands::ledger::run(command, &process()?).await?,
-        Command::Queue(command) => queue::run(command, &process()?).await?,
-        Command::Usage(args) => usage::run(args, &process()?).await?,
-        Command::Pause(args) => pause::pause(args, &process()?).await?,
-        Command::Resume(args) => pause::resume(args, &process()?).await?,
-        Command::Purge(args) => repositories::purge(args, &process()?).await?,
-        Command::Unlock(args) => repositories::unlock(args, &process()?).await?,
-        Command::Audit { last } => pause::audit(last, &process()?).await?,
-        Command::Migrate { from_sqlite } => {
+        Action::Ledger(command) => commands::ledger::run(command, &process()?).await?,
+        Action::Queue(command) => queue::run(command, &process()?).await?,
+        Action::Usage(args) => usage::run(args, &process()?).await?,
+        Action::Pause(args) => pause::pause(args, &process()?).await?,
+        Action::Resume(args) => pause::resume(args, &process()?).await?,
+        Action::Purge(args) => repositories::purge(args, &process()?).await?,
+        Action::Unlock(args) => repositories::unlock(args, &process()?).await?,
+        Action::Audit { last } => pause::audit(last, &process()?).await?,
+        Action::Migrate { from_sqlite } => {
             migrate::run(from_sqlite.as_deref(), &process()?).await?
         }
-        Command::Setup(args) => setup::run(args, process()?.settings()).await?,
-        Command::Doctor { role } => return doctor::run(role, config).await,
-        Command::Config(command) => commands::config::run(command, config)?,
-        Command::Completions { shell } => {
+        Action::Setup(args) => setup::run(args, process()?.settings()).await?,
+        Action::Doctor { role } => return doctor::run(role, config).await,
+        Action::Config(command) => commands::config::run(command, config)?,
+        Action::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "reticent", &mut script);
             output::print(&String::from_utf8_lossy(&script))?;
@@ -126,20 +126,18 @@ async fn unless_interrupted(
     }
 }
 
-fn start_telemetry(command: &Command) -> anyhow::Result<Telemetry> {
+fn start_telemetry(command: &Action) -> anyhow::Result<Telemetry> {
     let name = match command {
-        Command::Ingest(_) => "reticent-ingest",
-        Command::Worker => "reticent-worker",
-        Command::Publisher => "reticent-publisher",
-        Command::Dashboard { .. } => "reticent-dashboard",
+        Action::Ingest(_) => "reticent-ingest",
+        Action::Worker => "reticent-worker",
+        Action::Publisher => "reticent-publisher",
+        Action::Dashboard { .. } => "reticent-dashboard",
         _ => "reticent",
     };
     let default = match command {
         // The report says all that went wrong.
-        Command::Review(_) | Command::Describe(_) | Command::Eval(_) | Command::Doctor { .. } => {
-            "off"
-        }
-        Command::Container if environment::variable(agent::OUT).is_some() => "off",
+        Action::Review(_) | Action::Describe(_) | Action::Eval(_) | Action::Doctor { .. } => "off",
+        Action::Container if environment::variable(agent::OUT).is_some() => "off",
         _ => "warn,reticent=info,lapin=off",
     };
     let log_filter = &environment::variable("RETICENT_LOG").unwrap_or(default.into());

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use reticent_domain::settings::{self, Arm, Harness, HttpUrl, Layer, ModelName, Thinking};
 use reticent_domain::text::decode;
-use reticent_review::{Operator, Prompts};
+use reticent_engine::{Operator, Prompts};
 use walkdir::WalkDir;
 
 use crate::environment::{Secrets, parsed};
@@ -63,7 +63,6 @@ pub fn load(config: Option<&Path>, flags: Flags, secrets: &Secrets) -> Result<Op
         redactor,
         tracker_keys: secrets.for_trackers(),
         spec: None,
-        ledger_name: None,
     })
 }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use reticent_dashboard::Entrance;
 use reticent_domain::settings::Settings;
+use reticent_engine::Operator;
 use reticent_queue::Broker;
-use reticent_review::Operator;
 use reticent_store::Store;
 
 use crate::environment::{AMQP_URL, CLIENT_SECRET, DATABASE_URL, OPERATOR_TOKEN, Secrets};

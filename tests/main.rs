@@ -19,6 +19,7 @@ mod first_contact;
 mod fleet;
 mod github;
 mod hostile;
+mod last_release;
 mod ledger;
 mod packs;
 mod review;

@@ -9,6 +9,9 @@ use crate::fleet::Fleet;
 use crate::meter::{cpu_time, machine_cpu_time, peak_mebibytes, percentile};
 
 const REPOSITORIES: usize = 20;
+const REPORTING_TIME: Duration = Duration::from_secs(11);
+const TRANSACTIONS: &str =
+    "SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()";
 
 async fn warm(workers: usize, settings: &str) -> Fleet {
     let fleet = Fleet::start(workers, REPOSITORIES, settings).await;
@@ -27,10 +30,13 @@ pub async fn throughput_and_latency() {
     let counts = async || {
         let bytes =
             fleet.service.number("SELECT pg_database_size(current_database())").await as usize;
+        // A connection reports its count when it has been idle for ten seconds, at the latest.
+        tokio::time::sleep(REPORTING_TIME).await;
+        let transactions = fleet.service.number(TRANSACTIONS).await as usize;
         let (bills, writes) = (fleet.service.model.bills(), github.writes().len());
         let tokens = bills.iter().map(|bill| bill.input()).sum::<u64>() as usize;
         let fresh = bills.iter().map(|bill| bill.input() - bill.read).sum::<u64>() as usize;
-        [bills.len(), tokens, fresh, github.state().traffic.len(), writes, bytes]
+        [bills.len(), tokens, fresh, github.state().traffic.len(), writes, bytes, transactions]
     };
 
     let (counts_before, before) = (counts().await, times());
@@ -38,7 +44,7 @@ pub async fn throughput_and_latency() {
     let (after, counts_after) = (times(), counts().await);
     let [own, git, stand_ins, machine] =
         [0, 1, 2, 3].map(|index| (after[index] - before[index]) / count);
-    let [calls, tokens, fresh, requests, writes, bytes] = [0, 1, 2, 3, 4, 5]
+    let [calls, tokens, fresh, requests, writes, bytes, transactions] = [0, 1, 2, 3, 4, 5, 6]
         .map(|index| (counts_after[index] - counts_before[index]) as f64 / f64::from(count));
     println!("  {rate:.1} reviews a second, over {count}");
     println!("  CPU for each: {:.0?} ours ({own:.0?} and {git:.0?} of git)", own + git);
@@ -53,6 +59,8 @@ pub async fn throughput_and_latency() {
         "  and {requests:.1} requests to GitHub's API, {writes:.1} of them writes, and {:.0} KB in the database",
         bytes / 1000.0
     );
+
+    println!("  and {transactions:.0} transactions, those of the idle sweeps included");
 
     // Half of what this machine did, and half of the aim.
     for load in [rate / 2.0, 5.0] {
@@ -83,11 +91,14 @@ pub async fn more_workers() {
     for workers in [1, 2, 4] {
         let fleet = warm(workers, "service.concurrency = 8").await;
         fleet.service.model.takes(Duration::from_secs(2));
+        let fetches = || fleet.service.github.state().fetches as f64 / (20 * workers) as f64;
+        let before = fetches();
         let rate = fleet.rate(&fleet.pulls(20 * workers)).await;
         let share = rate / workers as f64 / *alone.get_or_insert(rate);
         println!(
-            "  {workers} with 8 slots each and 2 s a call: {rate:.2} reviews a second, {:.0}% of linear",
-            share * 100.0
+            "  {workers} with 8 slots each and 2 s a call: {rate:.2} reviews a second, {:.0}% of linear, and {:.1} fetches each",
+            share * 100.0,
+            fetches() - before
         );
     }
 }

@@ -8,9 +8,8 @@ mod operations;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
-
 pub use change::{DescribeArgs, DescriptionFormat, Format, InputArgs, ReviewArgs};
+use clap::{Args, Parser, Subcommand};
 pub use eval::{
     BulkArgs, CompareArgs, EvalCommand, JudgeArgs, Material, MineArgs, RunArgs, ScoreArgs,
 };
@@ -31,14 +30,14 @@ const EXIT_STATUS: &str = "Exit status: 0 reviewed, 1 a finding reached --fail-o
 #[command(name = "reticent", version)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Action,
     /// The operator's settings file [env: RETICENT_CONFIG]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum Action {
     /// Review a branch, uncommitted work, a patch or a pull request
     #[command(after_help = EXIT_STATUS)]
     Review(Box<ReviewArgs>),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use reticent_domain::settings::{Lock, SETTINGS_FILE, Settings};
-use reticent_review::{Configured, PROMPTS_DIRECTORY, Prompts};
+use reticent_engine::{Configured, PROMPTS_DIRECTORY, Prompts};
 
 use crate::args::{ConfigArgs, ConfigCommand};
 use crate::environment::Secrets;
@@ -52,7 +52,7 @@ fn read(args: ConfigArgs, config: Option<&Path>) -> Result<(Configured, String)>
     let layer = file.as_deref().map(operator::read_layer).transpose()?;
     let mut prompts = operator.prompts.clone();
     let directory = root.join(PROMPTS_DIRECTORY);
-    if directory.exists() && !operator.settings.locked.contains(&Lock::Prompts) {
+    if directory.exists() && !operator.settings.review.locked.contains(&Lock::Prompts) {
         operator::read_prompts(&directory, &mut prompts)?;
     }
     for kind in ["lenses", "packs"] {

@@ -8,14 +8,16 @@ use anyhow::{Context, Result, ensure};
 use reticent_domain::diff;
 use reticent_domain::event::PullTarget;
 use reticent_domain::ids::{PullRef, Repo, RepoName};
+use reticent_domain::memory::Memory;
 use reticent_domain::settings::{Filters, Limits};
 use reticent_domain::text::count;
+use reticent_engine::{Change, Engine, Intent, MAX_SPEC_CHARS, MemoryJournal, Purse};
+use reticent_forge::{Changes, Conversations};
 use reticent_github::{Credentials, GitHub};
-use reticent_limits::{Cooldowns, Suppressions};
+use reticent_limits::Cooldowns;
 use reticent_repo::{LocalRepo, Mirrors, Objects};
-use reticent_review::{Change, Intent, MAX_SPEC_CHARS};
-use reticent_service::{Bus, Source, Worker, is_by_an_outsider};
-use reticent_store::Store;
+use reticent_service::one_shot::OneShot;
+use reticent_service::{Fetcher, is_by_an_outsider};
 use tempfile::TempDir;
 
 use crate::args::InputArgs;
@@ -26,16 +28,46 @@ use crate::operator::{self, Flags, read_up_to};
 const STARTED_BY: &str = "RETICENT_STARTED_BY";
 
 /// All that a command needs to work on one change.
-pub struct Session {
-    pub worker: Worker,
-    pub target: Option<PullTarget>,
-    /// Present when the result is to be posted.
-    pub github: Option<Arc<GitHub>>,
-    /// Is removed when it is dropped.
-    pub mirrors: TempDir,
+pub struct Workbench {
+    pub engine: Engine,
+    source: ChangeSource,
 }
 
-impl Session {
+enum ChangeSource {
+    Local(Box<Change>),
+    /// The folder holds the mirrors, and is removed when it is dropped.
+    Pull {
+        fetcher: Fetcher,
+        target: Box<PullTarget>,
+        _folder: TempDir,
+    },
+}
+
+impl Workbench {
+    /// Absent for a change that is on no forge.
+    pub fn pull(&self) -> Option<OneShot<'_>> {
+        match &self.source {
+            ChangeSource::Local(_) => None,
+            ChangeSource::Pull { fetcher, target, .. } => {
+                Some(OneShot { fetcher, target, operator: &self.engine.operator })
+            }
+        }
+    }
+
+    pub fn journal(&self) -> MemoryJournal {
+        MemoryJournal::new(self.pull().map(|pull| pull.target.pull.clone()), Purse::default())
+    }
+
+    /// A review that `remembers` builds on what was posted before.
+    pub async fn change(&self, remembers: bool) -> Result<(Change, Memory)> {
+        match &self.source {
+            ChangeSource::Local(change) => Ok((Change::clone(change), Memory::default())),
+            ChangeSource::Pull { fetcher, target, .. } => {
+                OneShot { fetcher, target, operator: &self.engine.operator }.change(remembers).await
+            }
+        }
+    }
+
     pub async fn open(args: &InputArgs, flags: Flags, config: Option<&Path>) -> Result<Self> {
         let secrets = Secrets::read()?;
         let mut operator = operator::load(config, flags, &secrets)?;
@@ -47,8 +79,7 @@ impl Session {
                 .with_context(|| format!("cannot create {}", directory.display()))?;
         }
 
-        let mirrors = tempfile::Builder::new().prefix("reticent-").tempdir()?;
-        let (source, target, github) = match (&args.pr_url, &args.diff) {
+        let source = match (&args.pr_url, &args.diff) {
             (Some(url), _) => {
                 let credentials = secrets.any_github(settings)?;
                 ensure!(
@@ -57,25 +88,18 @@ impl Session {
                 );
                 let github = Arc::new(GitHub::new(&settings.github, credentials)?);
                 let target = pull(&github, url, args.post, &settings.filters).await?;
-                let source =
-                    Source::GitHub(github.clone(), Mirrors::new(mirrors.path(), u64::MAX)?);
-                (source, Some(target), args.post.then_some(github))
+                let folder = tempfile::Builder::new().prefix("reticent-").tempdir()?;
+                let fetcher =
+                    Fetcher { forge: github, mirrors: Mirrors::new(folder.path(), u64::MAX)? };
+                ChangeSource::Pull { fetcher, target: target.into(), _folder: folder }
             }
             (None, Some(path)) => {
-                (Source::Local(patch(args, path, settings.limits).await?.into()), None, None)
+                ChangeSource::Local(patch(args, path, settings.review.limits).await?.into())
             }
-            (None, None) => (Source::Local(branch(args).await?.into()), None, None),
+            (None, None) => ChangeSource::Local(branch(args).await?.into()),
         };
-        let worker = Worker {
-            bus: Bus::new(Store::in_memory().await?, None, &settings.service),
-            models: secrets.models(&operator),
-            cooldowns: Cooldowns::default(),
-            suppressions: Suppressions::default(),
-            remembers: args.post,
-            operator,
-            source,
-        };
-        Ok(Self { worker, target, github, mirrors })
+        let models = secrets.models(&operator);
+        Ok(Self { engine: Engine::new(operator, models, Cooldowns::default()), source })
     }
 }
 

@@ -14,19 +14,21 @@ pub async fn pause(args: PauseArgs, process: &Process) -> Result<()> {
     match &pause {
         Pause::Rule(rule) => spelling::check_rule(process, rule)?,
         Pause::Repository(pattern) => spelling::check_repository(&store, pattern.as_str()).await?,
-        Pause::Model(scope) if !process.settings().models().iter().any(|one| scope.covers(one)) => {
+        Pause::Model(scope)
+            if !process.settings().review.models().iter().any(|one| scope.covers(one)) =>
+        {
             warn("these settings name no such model")
         }
         Pause::Model(_) | Pause::Everything => {}
     }
-    let is_new = store.pause(&pause, &args.actor.into()).await?;
+    let is_new = store.pauses.pause(&pause, &args.actor.into()).await?;
     print(&format!("{} {pause}.\n", if is_new { "Paused" } else { "Already paused:" }))
 }
 
 pub async fn resume(args: PauseArgs, process: &Process) -> Result<()> {
     let (pause, store) = (args.subject()?, process.existing_store().await?);
-    let resumed = store.resume(&pause, &args.actor.into()).await?;
-    let left: Vec<_> = store.pauses().await?.iter().map(Pause::to_string).collect();
+    let resumed = store.pauses.resume(&pause, &args.actor.into()).await?;
+    let left: Vec<_> = store.pauses.pauses().await?.iter().map(Pause::to_string).collect();
     let still = if left.is_empty() {
         String::new()
     } else {
@@ -44,7 +46,7 @@ pub async fn resume(args: PauseArgs, process: &Process) -> Result<()> {
 
 pub async fn audit(last: u32, process: &Process) -> Result<()> {
     let mut table = Table::new(["time", "who", "action", "reason"]);
-    for entry in process.existing_store().await?.audit_log(last).await? {
+    for entry in process.existing_store().await?.pauses.audit_log(last).await? {
         table.push([time(entry.at), entry.actor.name, entry.action, entry.actor.reason]);
     }
     print(&table.aligned())

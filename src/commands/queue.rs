@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use reticent_domain::event::Event;
 use reticent_domain::job::{Role, Task};
 use reticent_domain::text::count;
-use reticent_queue::{Broker, Fate, Message, Queue};
+use reticent_queue::{Broker, Disposal, Message, Queue};
 use reticent_store::{Actor, Store};
 
 use crate::args::QueueCommand;
@@ -35,7 +35,7 @@ pub async fn run(command: QueueCommand, process: &Process) -> Result<()> {
 async fn status(store: &Store, broker: Result<Option<Arc<Broker>>>) -> Result<String> {
     let mut table = Table::new(["jobs", "running", "due", "delayed", "oldest due"]);
     for role in [Role::Worker, Role::Publisher] {
-        let backlog = store.backlog(role).await?;
+        let backlog = store.jobs.backlog(role).await?;
         let [running, due, delayed] =
             [backlog.running, backlog.due, backlog.delayed].map(|jobs| jobs.to_string());
         table.push([
@@ -46,7 +46,7 @@ async fn status(store: &Store, broker: Result<Option<Arc<Broker>>>) -> Result<St
             format!("{} s", backlog.age.as_secs()),
         ]);
     }
-    let waiting = store.waiting_runs().await?;
+    let waiting = store.jobs.waiting_runs().await?;
     let mut lines = vec![format!(
         "Runs waiting to start: {}",
         waiting.iter().map(|(_, runs)| runs).sum::<i64>()
@@ -57,7 +57,7 @@ async fn status(store: &Store, broker: Result<Option<Arc<Broker>>>) -> Result<St
             .take(MAX_LISTED_REPOSITORIES)
             .map(|(repo, runs)| format!("  {repo}: {runs}")),
     );
-    lines.push(format!("Dead jobs: {}", store.count_dead_jobs().await?));
+    lines.push(format!("Dead jobs: {}", store.jobs.count_dead_jobs().await?));
     match broker {
         Ok(Some(broker)) => {
             lines.push(format!("Events on the broker: {}", broker.depth(Queue::Events).await?));
@@ -66,13 +66,13 @@ async fn status(store: &Store, broker: Result<Option<Arc<Broker>>>) -> Result<St
         Ok(None) => {}
         Err(error) => lines.push(format!("The broker: {error:#}")),
     }
-    lines.extend(store.pauses().await?.iter().map(|pause| format!("Paused: {pause}")));
+    lines.extend(store.pauses.pauses().await?.iter().map(|pause| format!("Paused: {pause}")));
     Ok(format!("{}\n{}\n", table.aligned(), lines.join("\n")))
 }
 
 async fn dead(store: &Store, broker: Option<Arc<Broker>>) -> Result<String> {
     let mut table = Table::new(["job", "ended", "task", "of", "reason"]);
-    for job in store.dead_jobs().await? {
+    for job in Vec::from_iter(store.jobs.newest_dead_jobs(u32::MAX).await?.into_iter().rev()) {
         table.push([
             job.id.0.to_string(),
             time(job.ended_at),
@@ -93,7 +93,7 @@ async fn dead(store: &Store, broker: Option<Arc<Broker>>) -> Result<String> {
                 Err(error) => ["unreadable".into(), String::new(), error.to_string()],
             };
             table.push(["letter".into(), String::new(), task, of, reason]);
-            Fate::Keep
+            Disposal::Keep
         };
         broker.sift_dead_letters(list).await?;
     }
@@ -108,13 +108,13 @@ async fn retry(
     discard_unreadable: bool,
     actor: &Actor,
 ) -> Result<String> {
-    let mut jobs = store.dead_jobs().await?;
+    let mut jobs = Vec::from_iter(store.jobs.newest_dead_jobs(u32::MAX).await?.into_iter().rev());
     if let Some(id) = chosen.iter().find(|id| jobs.iter().all(|job| job.id.0 != **id)) {
         bail!("job {id} is not among those that `reticent queue dead` lists");
     }
     jobs.retain(|job| chosen.is_empty() || chosen.contains(&job.id.0));
     if !jobs.is_empty() {
-        store.retry(&jobs, actor).await?;
+        store.jobs.retry(&jobs, actor).await?;
     }
     let mut done = format!("Retrying {}.\n", count(jobs.len(), "job"));
     let Some(broker) = broker.filter(|_| chosen.is_empty()) else { return Ok(done) };
@@ -122,9 +122,9 @@ async fn retry(
     let decide = |letter: serde_json::Result<Message>| {
         *(if letter.is_ok() { &mut readable } else { &mut unreadable }) += 1;
         match letter {
-            Ok(_) => Fate::Retry,
-            Err(_) if discard_unreadable => Fate::Discard,
-            Err(_) => Fate::Keep,
+            Ok(_) => Disposal::Retry,
+            Err(_) if discard_unreadable => Disposal::Discard,
+            Err(_) => Disposal::Keep,
         }
     };
     broker.sift_dead_letters(decide).await?;
@@ -132,7 +132,7 @@ async fn retry(
     let letters =
         format!("{} sent again, {unreadable} unreadable {verb}", count(readable, "dead letter"));
     if readable + unreadable > 0 {
-        store.audit(actor, &format!("retry: {letters}")).await?;
+        store.pauses.audit(actor, &format!("retry: {letters}")).await?;
         done.push_str(&format!("{letters}.\n"));
     }
     Ok(done)

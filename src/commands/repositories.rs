@@ -11,7 +11,7 @@ pub async fn purge(
     process: &Process,
 ) -> Result<()> {
     let (store, actor) = (process.existing_store().await?, actor.into());
-    let mut removed = store.removed_repositories().await?;
+    let mut removed = store.repositories.removed_repositories().await?;
     removed.retain(|repo| pattern.matches(&repo.name));
     ensure!(
         !removed.is_empty(),
@@ -19,7 +19,7 @@ pub async fn purge(
         pattern.as_str()
     );
     for repo in removed {
-        store.purge(&repo, &actor).await?;
+        store.repositories.purge(&repo, &actor).await?;
         print(&format!("Purged {}.\n", repo.name))?;
     }
     Ok(())
@@ -31,8 +31,10 @@ pub async fn unlock(
 ) -> Result<()> {
     let (store, actor) = (process.existing_store().await?, actor.into());
     let mut said = String::new();
-    for name in store.repository_names().await?.iter().filter(|name| pattern.matches(name)) {
-        let former = store.forget_former_names(name, &actor).await?;
+    for name in
+        store.repositories.repository_names().await?.iter().filter(|name| pattern.matches(name))
+    {
+        let former = store.repositories.forget_former_names(name, &actor).await?;
         if !former.is_empty() {
             said += &format!("{name} no longer counts as {}.\n", former.join(" or "));
         }

@@ -1,62 +1,91 @@
 //! `reticent review`.
 
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use reticent_domain::command::Depth;
-use reticent_domain::event::PullTarget;
-use reticent_domain::memory::Memory;
 use reticent_domain::report::{Report, Status};
+use reticent_engine::{Past, Plan, VoiceLedger, metering};
 use reticent_model::Prices;
-use reticent_service::{Publisher, StoredLedger, Worker, one_shot};
+use reticent_service::{LedgerOf, StoredLedger};
 
-use super::input::Session;
+use super::input::Workbench;
 use super::ledger::files::load_policy;
 use crate::args::{Format, ReviewArgs};
 use crate::output::{self, Progress, artifacts};
 use crate::{Exit, environment};
 
 pub async fn run(args: ReviewArgs, config: Option<&Path>) -> Result<Exit> {
-    let Session { mut worker, target, github, mirrors: _mirrors } =
-        Session::open(&args.input, args.model.flags(args.lens.clone()), config).await?;
-    match args.ledger.clone().or(environment::parsed("RETICENT_LEDGER")?) {
+    let (since, session) = (
+        Instant::now(),
+        Workbench::open(&args.input, args.model.flags(args.lens.clone()), config).await?,
+    );
+    let (engine, settings) = (&session.engine, &session.engine.operator.settings);
+    let imported = match args.ledger.clone().or(environment::parsed("RETICENT_LEDGER")?) {
         Some(file) => {
-            let of_the_pull = target.as_ref().map(|target| target.pull.repo.name.clone());
-            load_policy(&file, args.ledger_repo.clone().or(of_the_pull), &mut worker).await?
+            let of_the_pull = session.pull().map(|pull| pull.target.pull.repo.name.clone());
+            load_policy(&file, args.ledger_repo.clone().or(of_the_pull), &settings.review.ledger)
+                .await?
         }
-        None => ensure!(args.ledger_repo.is_none(), "--ledger-repo needs --ledger"),
-    }
-    // Its store ends with it, so nothing would be learnt in shadow.
-    worker.operator.settings.shadow_sample.pulls_per_day = 0;
+        None => {
+            ensure!(args.ledger_repo.is_none(), "--ledger-repo needs --ledger");
+            None
+        }
+    };
+    let ledger = imported.as_ref().map(|(ledgers, name)| StoredLedger {
+        ledgers,
+        settings,
+        of: LedgerOf::Import(name),
+    });
+    let mut past = Past {
+        ledger: ledger.as_ref().map(|ledger| ledger as &dyn VoiceLedger),
+        ..Past::default()
+    };
     if args.estimate {
-        return estimate(&worker, target.as_ref(), args.format).await.map(|()| Exit::Done);
+        return estimate(&session, &past, args.format).await.map(|()| Exit::Done);
     }
 
-    let (store, settings) = (worker.bus.store.clone(), worker.operator.settings.clone());
-    let publisher = Publisher { store: store.clone(), github, settings, needs_check: false };
-    let mut progress = Progress::on_terminal();
-    let (run, report) =
-        one_shot::review(worker, publisher, target.as_ref(), |jobs| progress.show(jobs)).await?;
-    drop(progress);
+    let journal = session.journal();
+    let reviewing = async {
+        match session.change(args.input.post).await {
+            Ok((change, memory)) => {
+                past.memory = memory;
+                engine.review(&change, &past, &journal, None).await
+            }
+            Err(error) => {
+                engine.give_up(&journal, &error.to_string());
+                Ok(None)
+            }
+        }
+    };
+    let brief = Progress::during(reviewing, journal.watch()).await?;
+    let chronicle = journal.watch().borrow().clone();
+    let own = chronicle.report();
+    let report = match session.pull().filter(|_| args.input.post) {
+        Some(pull) => pull.post(past.memory, &chronicle.outputs, &own).await,
+        None => own.clone(),
+    };
+    metering::run(
+        &chronicle.outputs,
+        chronicle.halt,
+        [&own, &report],
+        args.input.post,
+        since.elapsed(),
+    );
 
     output::print(&output::render(&report, args.format)?)?;
     if let Some(directory) = &args.input.artifacts {
-        artifacts::write(directory, &store, run, &report)
-            .await
+        artifacts::write(directory, brief.as_ref(), &chronicle, &report)
             .context("cannot write the artifacts")?;
     }
     Ok(exit(&report, &args))
 }
 
-async fn estimate(worker: &Worker, target: Option<&PullTarget>, format: Format) -> Result<()> {
-    let operator = &worker.operator;
-    let change = worker.source.change_with_tickets(target, operator).await?;
-    let ledger = StoredLedger { worker, pull: target.map(|target| &target.pull) };
-    let (outline, brief) =
-        reticent_review::plan_with(&ledger, &change, operator, &Memory::default(), Depth::Full)
-            .await?;
+async fn estimate(session: &Workbench, past: &Past<'_>, format: Format) -> Result<()> {
+    let (operator, (change, _)) = (&session.engine.operator, session.change(false).await?);
+    let Plan { outline, brief } = reticent_engine::plan(&change, operator, past).await?;
     let passes =
-        reticent_review::estimate(&outline, &brief, &Prices::new(&operator.settings.prices))?;
+        reticent_engine::estimate(&outline, &brief, &Prices::new(&operator.settings.prices))?;
     output::print(&output::estimate::render(
         &outline,
         &passes,

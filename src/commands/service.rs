@@ -5,12 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use reticent_dashboard::{Dashboard, Entrance};
-use reticent_github::GitHub;
+use reticent_engine::Engine;
+use reticent_github::{GitHub, WebhookReader};
 use reticent_limits::{Cooldowns, Redis, Suppressions};
 use reticent_queue::Broker;
 use reticent_repo::Mirrors;
-use reticent_service::ingest::{self, Gate, Sink};
-use reticent_service::{Bus, Needs, Operations, Publisher, Runner, Source, StorePacer, Worker};
+use reticent_service::ingest::{self, Sink};
+use reticent_service::{Bus, Fetcher, Needs, Operations, Publisher, Runner, StorePacer, Worker};
 use reticent_store::Store;
 use reticent_telemetry::Telemetry;
 use tokio::net::TcpListener;
@@ -142,7 +143,7 @@ impl Service {
             Ok(())
         };
         let dashboard = self.dashboard(entrance, bus.store.clone(), None);
-        tokio::try_join!(self.ingest(Sink::Store(bus)), dashboard, runners).map(drop)
+        tokio::try_join!(self.ingest(Sink::Store(bus.into())), dashboard, runners).map(drop)
     }
 
     /// Without a way in, there is none.
@@ -163,12 +164,12 @@ impl Service {
     async fn ingest(&self, sink: Sink) -> Result<()> {
         let (settings, secrets) = (self.process.settings(), &self.process.secrets);
         let valid = [Some(secrets.require(WEBHOOK_SECRET)?), secrets.get(PREVIOUS_WEBHOOK_SECRET)];
-        let gate = Gate {
+        let webhooks = WebhookReader {
             secrets: valid.into_iter().flatten().map(Into::into).collect(),
             filters: settings.filters.clone(),
         };
         let listener = listen(settings.service.listen).await?;
-        Ok(ingest::serve_behind(gate, listener, sink, self.operations.stop.clone()).await?)
+        Ok(ingest::serve(Box::new(webhooks), listener, sink, self.operations.stop.clone()).await?)
     }
 
     async fn worker(&self, bus: Bus, github: Arc<GitHub>) -> Result<Runner> {
@@ -178,9 +179,9 @@ impl Service {
             .arms()?
             .iter()
             .chain([settings])
-            .try_for_each(|settings| models.check(settings))
+            .try_for_each(|settings| models.check(&settings.review))
             .map_err(anyhow::Error::msg)?;
-        if settings.model.is_none() {
+        if settings.review.model.is_none() {
             tracing::warn!(
                 "no model is set, so the lenses are off; set RETICENT_MODEL to switch them on"
             );
@@ -200,24 +201,16 @@ impl Service {
                 .with_context(|| format!("cannot create {}", directory.display()))?;
         let worker = Worker {
             bus: bus.clone(),
-            operator: operator.clone(),
-            models,
-            cooldowns: Cooldowns::new(redis.clone()),
+            engine: Engine::new(operator.clone(), models, Cooldowns::new(redis.clone())),
             suppressions: Suppressions::new(redis),
-            source: Source::GitHub(github, mirrors),
-            remembers: true,
+            fetcher: Fetcher { forge: github, mirrors },
         };
         Ok(Runner::new(bus, worker, operator))
     }
 
     fn publisher(&self, bus: Bus, github: Arc<GitHub>) -> Runner {
         let settings = self.process.settings().clone();
-        let publisher = Publisher {
-            store: bus.store.clone(),
-            github: Some(github),
-            settings,
-            needs_check: true,
-        };
+        let publisher = Publisher { store: bus.store.clone(), forge: github, settings };
         Runner::new(bus, publisher, &self.process.operator)
     }
 
@@ -233,13 +226,13 @@ impl Service {
             self.process.secrets.require(DATABASE_URL)?;
         }
         let store = self.process.store().await?;
-        store.adopt_ledger_settings(&settings.ledger).await?;
+        store.ledgers.adopt_ledger_settings(&settings.review.ledger).await?;
         let broker = if is_fleet { Some(self.process.broker().await?) } else { None };
         self.operations
             .needs
             .get_or_init(|| Needs { store: Some(store.clone()), broker: broker.clone() });
-        let github =
-            github.paced_by(StorePacer { store: store.clone(), limits: settings.github.clone() });
+        let github = github
+            .paced_by(StorePacer { log: store.write_log.clone(), limits: settings.github.clone() });
         Ok((Bus::new(store, broker, &settings.service), Arc::new(github)))
     }
 }

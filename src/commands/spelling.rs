@@ -18,7 +18,7 @@ pub fn check_rule(process: &Process, rule: &str) -> Result<()> {
 
 pub async fn check_repository(store: &Store, pattern: &str) -> Result<()> {
     let known = RepoPattern::try_from(pattern.to_owned()).map_err(anyhow::Error::msg)?;
-    if !store.repository_names().await?.iter().any(|name| known.matches(name)) {
+    if !store.repositories.repository_names().await?.iter().any(|name| known.matches(name)) {
         warn(&format!("the store knows nothing of {pattern} yet; check the spelling"));
     }
     Ok(())

@@ -22,7 +22,8 @@ const FIGURES: [&str; 7] = [
 pub async fn run(args: UsageArgs, process: &Process) -> Result<()> {
     let now = TimeZone::UTC.to_datetime(Timestamp::now());
     let first = args.month.unwrap_or(now.date().first_of_month());
-    let usage = process.existing_store().await?.daily_usage(first, first.last_of_month()).await?;
+    let usage =
+        process.existing_store().await?.accounts.daily_usage(first, first.last_of_month()).await?;
     let first_use = usage.iter().map(|entry| entry.day).min().unwrap_or(first);
     let factor = spending::forecast_factor(first_use, now);
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::{Context, Result, ensure};
 use reticent_domain::finding::{Dropped, Finding};
 use reticent_domain::ids::{RepoName, RunId};
-use reticent_domain::memory::{Memory, Verdict};
+use reticent_domain::memory::RecheckVerdict;
 use reticent_domain::settings::Settings;
 use reticent_domain::text::one_line;
 use reticent_github::Host;
@@ -18,7 +18,7 @@ pub async fn tell(store: &Store, settings: &Settings, subject: &str) -> Result<S
     let id = subject.trim().to_lowercase();
     let is_id = id.len() >= MIN_ID_LENGTH && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let runs = if is_id {
-        store.runs_about(&id).await?
+        store.history.runs_about(&id).await?
     } else {
         let (repo, number) = if subject.contains("://") {
             Host::new(&settings.github.api_url).parse_pull_url(subject)?
@@ -27,7 +27,7 @@ pub async fn tell(store: &Store, settings: &Settings, subject: &str) -> Result<S
                 "expected a pull request's URL, OWNER/REPO#NUMBER, or the id of a run or a finding",
             )?
         };
-        store.runs_of(&repo, number).await?
+        store.history.runs_of(&repo, number).await?
     };
     ensure!(!runs.is_empty(), "the store knows nothing of {subject}");
     let mut stories = Vec::new();
@@ -44,22 +44,14 @@ fn short_form(pull: &str) -> Option<(RepoName, i64)> {
 
 /// With the `id` of a finding, only that finding's part in the run.
 async fn story(store: &Store, run: RunId, id: Option<&str>) -> Result<String> {
-    let run = store.run(run).await?;
-    let (outputs, report) = store.own_report(&run).await?;
+    let run = store.runs.run(run).await?;
+    let (outputs, report) = store.history.own_report(&run).await?;
     let finding_id = id.filter(|id| !run.uid.starts_with(id));
     let is_wanted = |id: &str| finding_id.is_none_or(|wanted| wanted == id);
     let mut out = format!("Run {}", run.short_uid());
-    let mut memory = Memory::default();
-    if let Some(target) = &run.target {
-        write!(
-            out,
-            " of {}#{} at {}",
-            target.pull.repo.name,
-            target.pull.number,
-            target.head.short()
-        )?;
-        memory = store.memory(&target.pull).await?;
-    }
+    let target = &run.target;
+    write!(out, " of {}#{} at {}", target.pull.repo.name, target.pull.number, target.head.short())?;
+    let memory = store.pulls.memory(&target.pull).await?;
     let state =
         format!("{}{}", run.state.name(), if run.is_shadow { ", in shadow mode" } else { "" });
     writeln!(out, ": {state}")?;
@@ -103,9 +95,9 @@ async fn story(store: &Store, run: RunId, id: Option<&str>) -> Result<String> {
     }
     for recheck in outputs.rechecks().iter().filter(|recheck| is_wanted(&recheck.id)) {
         let verdict = match recheck.verdict {
-            Verdict::Fixed { .. } => "rechecked: fixed",
-            Verdict::Open(_) => "rechecked: open",
-            Verdict::Unsure => "rechecked: unsure",
+            RecheckVerdict::Fixed { .. } => "rechecked: fixed",
+            RecheckVerdict::Open(_) => "rechecked: open",
+            RecheckVerdict::Unsure => "rechecked: unsure",
         };
         out.push_str(&entry(&recheck.id, verdict, &[("Reasoning", &recheck.reasoning)]));
     }
@@ -115,7 +107,7 @@ async fn story(store: &Store, run: RunId, id: Option<&str>) -> Result<String> {
 fn verified(id: &str, finding: &Finding, now: &str) -> String {
     let raised =
         format!("{} in {}, {} ({})", finding.rule, finding.file, finding.place(), finding.severity);
-    let check = finding.confirmation.as_deref().unwrap_or("not needed, as a parser found it");
+    let check = finding.source.confirmation().unwrap_or("not needed, as a parser found it");
     entry(
         id,
         &finding.title,

@@ -1,23 +1,24 @@
 //! The files of `--artifacts`: all that is needed to see why a review came out as it did.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
-use reticent_domain::ids::RunId;
 use reticent_domain::report::Report;
-use reticent_model::Entry;
-use reticent_review::Brief;
-use reticent_store::Store;
+use reticent_engine::{Brief, Chronicle};
 use serde_json::{Value, json};
 
-pub async fn write(directory: &Path, store: &Store, run: RunId, report: &Report) -> Result<()> {
+pub fn write(
+    directory: &Path,
+    brief: Option<&Brief>,
+    chronicle: &Chronicle,
+    report: &Report,
+) -> Result<()> {
     let mut files = vec![
         ("report.json".to_owned(), serde_json::to_string_pretty(report)?),
         ("candidates.json".to_owned(), format!("{:#}", candidates(report)?)),
     ];
-    if let Some(brief) = store.brief::<Brief>(run).await?.filter(|brief| !brief.chunks.is_empty()) {
+    if let Some(brief) = brief.filter(|brief| !brief.chunks.is_empty()) {
         files.push(("system.md".into(), brief.prompts.get("system").into()));
         files.push(("system-pack.md".into(), brief.prompts.get("pack").into()));
         files.push(("context-merge.md".into(), brief.shared(None)));
@@ -26,12 +27,8 @@ pub async fn write(directory: &Path, store: &Store, run: RunId, report: &Report)
                 .map(|chunk| (format!("context-{chunk}.md"), brief.shared(Some(chunk)))),
         );
     }
-    let mut passes: BTreeMap<String, Vec<Entry>> = BTreeMap::new();
-    for (key, entries) in store.transcripts::<Vec<Entry>>(run).await? {
-        passes.entry(key).or_default().extend(entries);
-    }
-    for (key, entries) in passes {
-        files.push((format!("{key}.json"), serde_json::to_string_pretty(&entries)?));
+    for (pass, attempts) in &chronicle.transcripts {
+        files.push((format!("{pass}.json"), serde_json::to_string_pretty(&attempts.concat())?));
     }
     files
         .iter()
@@ -44,7 +41,7 @@ fn candidates(report: &Report) -> serde_json::Result<Value> {
     let reported = report.findings.iter().map(|finding| {
         Ok(json!({
             "rule": finding.rule, "file": finding.file, "title": finding.title, "quote": finding.quote,
-            "fate": "reported", "id": finding.id, "reasoning": finding.confirmation,
+            "fate": "reported", "id": finding.id, "reasoning": finding.source.confirmation(),
         }))
     });
     reported.chain(report.dropped.iter().map(serde_json::to_value)).collect()

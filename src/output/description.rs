@@ -1,6 +1,6 @@
 //! A description for a terminal, and for a program.
 
-use reticent_domain::describe::{Description, Graph, Kind, Node, Section, Shape};
+use reticent_domain::describe::{Description, DiagramKind, Graph, Node, Section, Shape};
 use reticent_domain::text::one_line;
 use reticent_domain::usage::Usage;
 use reticent_model::Entry;
@@ -24,7 +24,8 @@ pub fn text(description: &Description) -> String {
             description.section(section).iter().map(|item| wrapped(item, "- ", "  ")).collect();
         parts.extend((!items.is_empty()).then(|| format!("{heading}\n{}", items.join("\n"))));
     }
-    let graphs = [description.diagrams(Kind::Flow), description.diagrams(Kind::Path)].concat();
+    let graphs =
+        [description.diagrams(DiagramKind::Flow), description.diagrams(DiagramKind::Path)].concat();
     parts.extend(graphs.iter().map(|graph| outline(graph)));
     parts.extend(
         (!graphs.is_empty()).then(|| {
@@ -77,8 +78,8 @@ pub fn json(description: &Description, failure: Option<&str>, transcript: &[Entr
         "data_model": description.section(Section::DataModel),
         "permissions": description.section(Section::Permissions),
         "disagreements": description.section(Section::Disagreement),
-        "flows": diagrams(Kind::Flow),
-        "paths": diagrams(Kind::Path),
+        "flows": diagrams(DiagramKind::Flow),
+        "paths": diagrams(DiagramKind::Path),
         "notes": description.notes,
         "usage": usage,
     })

@@ -1,28 +1,28 @@
 //! The plan of a review, and what it would cost.
 
 use anyhow::Result;
-use reticent_domain::budget::Kind;
+use reticent_domain::budget::BudgetKind;
 use reticent_domain::job::Outline;
 use reticent_domain::settings::Settings;
 use reticent_domain::text::{count, one_line};
 use reticent_domain::usage::Usage;
-use reticent_review::{ASSUMED_OUTPUT_TOKENS, Estimate};
+use reticent_engine::{ASSUMED_OUTPUT_TOKENS, LensEstimate};
 use serde_json::json;
 
 use super::Table;
 
 pub fn render(
     outline: &Outline,
-    passes: &[Estimate],
+    passes: &[LensEstimate],
     operator: &Settings,
     as_json: bool,
 ) -> Result<String> {
     let mut total = Usage::default();
     passes.iter().for_each(|pass| total += pass.usage);
-    let ceiling = Kind::Run.ceiling("", operator);
+    let ceiling = BudgetKind::Run.ceiling("", operator);
     let max_usd = total.cost_usd.map(|_| ceiling.dollars());
     if as_json {
-        let pass = |Estimate { focus, model, usage }: &Estimate| json!({"lens": focus.lens, "chunk": focus.chunk, "model": model, "usage": usage});
+        let pass = |LensEstimate { focus, model, usage }: &LensEstimate| json!({"lens": focus.lens, "chunk": focus.chunk, "model": model, "usage": usage});
         let estimate = json!({
             "files": outline.files,
             "skipped": outline.skipped,
@@ -57,8 +57,8 @@ pub fn render(
     ))
 }
 
-fn by_lens(passes: &[Estimate]) -> Table {
-    let mut lenses: Vec<(&Estimate, Usage)> = Vec::new();
+fn by_lens(passes: &[LensEstimate]) -> Table {
+    let mut lenses: Vec<(&LensEstimate, Usage)> = Vec::new();
     for pass in passes {
         match lenses.iter_mut().find(|(first, _)| first.focus.lens == pass.focus.lens) {
             Some((_, sum)) => *sum += pass.usage,
@@ -67,12 +67,13 @@ fn by_lens(passes: &[Estimate]) -> Table {
     }
     let mut table =
         Table::new(["lens", "model", "passes", "input_tokens", "cached_tokens", "cost_usd"]);
-    for (Estimate { focus, model, .. }, Usage { calls, tokens, cost_usd }) in lenses {
+    for (LensEstimate { focus, model, .. }, Usage { calls, tokens, cost_usd }) in lenses {
         let numbers =
             [calls, tokens.input_tokens, tokens.cache_read_tokens].map(|number| number.to_string());
         let cost = cost_usd.map_or("unknown".into(), |cost| format!("{cost:.3}"));
-        table
-            .push([focus.lens.clone(), model.to_string()].into_iter().chain(numbers).chain([cost]));
+        table.push(
+            [focus.lens.to_string(), model.to_string()].into_iter().chain(numbers).chain([cost]),
+        );
     }
     table
 }

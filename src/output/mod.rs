@@ -11,11 +11,10 @@ mod text;
 use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
+pub use progress::Progress;
 use reticent_domain::publish::summary;
 use reticent_domain::report::Report;
 use reticent_domain::text::one_line;
-
-pub use progress::Progress;
 pub use table::Table;
 
 use crate::args::Format;

@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-use reticent_domain::job::{Progress as JobProgress, Task};
+use reticent_domain::job::Output;
+use reticent_domain::outputs::Outputs;
+use reticent_domain::pass::{Focus, Pass};
 use reticent_domain::text::count;
-use reticent_store::JobStatus;
+use reticent_engine::Chronicle;
+use tokio::sync::watch;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -17,34 +20,38 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn on_terminal() -> Self {
+    pub async fn during<T>(
+        review: impl Future<Output = T>,
+        mut chronicle: watch::Receiver<Chronicle>,
+    ) -> T {
         let lines = MultiProgress::new();
-        let overall = add_line(&lines, "review");
-        Self { lines, overall, lenses: Vec::new() }
+        let mut progress = Self { overall: add_line(&lines, "review"), lines, lenses: Vec::new() };
+        progress.overall.set_message("reading the change");
+        let show = async {
+            while !progress.lines.is_hidden() && chronicle.changed().await.is_ok() {
+                progress.show(&chronicle.borrow().outputs);
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            result = review => result,
+            never = show => never,
+        }
     }
 
-    pub fn show(&mut self, jobs: &[JobStatus]) {
-        let has = |task: Task| jobs.iter().any(|job| job.task == task);
-        let planned = jobs.iter().find_map(|job| match &job.progress {
-            JobProgress::Planned { chunks, .. } => Some(chunks),
-            _ => None,
-        });
-        self.overall.set_message(match planned {
-            _ if has(Task::Publish) => "finishing".into(),
-            _ if has(Task::Merge) => "merging the findings".into(),
-            Some(chunks) => count(chunks.len(), "chunk"),
-            None => "reading the change".into(),
-        });
-        let passes = planned.map(|chunks| chunks.concat()).unwrap_or_default();
-        for lens in &passes {
-            if self.lenses.iter().all(|line| line.prefix() != *lens) {
-                self.lenses.push(add_line(&self.lines, lens));
+    fn show(&mut self, outputs: &Outputs) {
+        let Some(outline) = outputs.outline() else { return };
+        self.overall.set_message(count(outline.chunks.len(), "chunk"));
+        for lens in outline.focuses().map(|focus| focus.lens.to_string()) {
+            if self.lenses.iter().all(|line| line.prefix() != lens) {
+                self.lenses.push(add_line(&self.lines, &lens));
             }
         }
         for line in &self.lenses {
-            let lens = line.prefix();
-            let (text, is_over) =
-                describe(&lens, passes.iter().filter(|pass| **pass == lens).count(), jobs);
+            let (text, is_over) = describe(
+                outline.focuses().filter(|focus| focus.lens.to_string() == line.prefix()).collect(),
+                outputs,
+            );
             line.set_message(text);
             if is_over {
                 line.set_style(style("  "));
@@ -72,31 +79,31 @@ fn add_line(lines: &MultiProgress, name: &str) -> ProgressBar {
 }
 
 /// What a lens and its refuters are doing, and whether they are through.
-fn describe(lens: &str, chunks: usize, jobs: &[JobStatus]) -> (String, bool) {
-    let reading: Vec<_> = jobs
-        .iter()
-        .filter(|job| matches!(&job.task, Task::Lens(focus) if focus.lens == lens))
-        .collect();
-    let refuting: Vec<_> = jobs
-        .iter()
-        .filter(|job| matches!(&job.task, Task::Refute(focus) if focus.lens == lens))
-        .collect();
-    let findings = |jobs: &[&JobStatus]| -> usize {
-        jobs.iter()
-            .map(|job| if let JobProgress::Done { findings } = job.progress { findings } else { 0 })
-            .sum()
+fn describe(focuses: Vec<Focus>, outputs: &Outputs) -> (String, bool) {
+    let ended = |pass: fn(Focus) -> Pass| {
+        Vec::from_iter(focuses.iter().filter_map(|focus| outputs.passes.get(&pass(focus.clone()))))
     };
-    let read = reading.iter().filter(|job| job.progress.has_ended()).count();
-    if read < chunks {
-        let doing = if reading.iter().any(|job| job.is_running) { "reading" } else { "waiting" };
-        (if chunks > 1 { format!("{doing} ({read}/{chunks})") } else { doing.into() }, false)
-    } else if refuting.iter().any(|job| !job.progress.has_ended()) {
-        (format!("trying to refute {}", count(findings(&reading), "candidate")), false)
-    } else if reading.iter().chain(&refuting).any(|job| job.progress == JobProgress::Failed) {
+    let (read, refuted) = (ended(Pass::Lens), ended(Pass::Refute));
+    let kept =
+        |output: &&Output| if let Output::Sifted(sifted) = output { sifted.kept.len() } else { 0 };
+    let (raised, confirmed): (usize, usize) =
+        (read.iter().map(kept).sum(), refuted.iter().map(kept).sum());
+    if read.len() < focuses.len() {
+        (
+            if focuses.len() > 1 {
+                format!("reading ({}/{})", read.len(), focuses.len())
+            } else {
+                "reading".into()
+            },
+            false,
+        )
+    } else if refuted.len() < read.iter().filter(|output| kept(output) > 0).count() {
+        (format!("trying to refute {}", count(raised, "candidate")), false)
+    } else if read.iter().chain(&refuted).any(|output| output.failure().is_some()) {
         ("failed".into(), true)
-    } else if refuting.is_empty() {
+    } else if raised == 0 {
         ("nothing found".into(), true)
     } else {
-        (format!("{} of {} confirmed", findings(&refuting), findings(&reading)), true)
+        (format!("{confirmed} of {raised} confirmed"), true)
     }
 }

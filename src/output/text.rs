@@ -82,7 +82,7 @@ fn excerpt(finding: &Finding) -> String {
     let title = level
         .with_name(finding.severity.to_string())
         .primary_title(&finding.title)
-        .id(&finding.rule);
+        .id(finding.rule.as_str());
     let snippet =
         Snippet::source(&code).path(&finding.file).line_start(line).fold(false).annotation(mark);
     let mut groups =

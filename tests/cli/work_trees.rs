@@ -74,3 +74,20 @@ async fn a_sparse_checkout_and_strict_line_endings_are_reviewed() {
 
     assert_eq!((outcome.findings().len(), outcome.skipped().len()), (1, 0));
 }
+
+#[tokio::test]
+async fn a_review_of_one_file_starts_git_four_times_at_most() {
+    let desk = Desk::with(shop::BEFORE, &[shop::AFTER[0]]).await;
+    let (path, log) = (std::env::var("PATH").unwrap(), desk.path("started"));
+    let counter = format!("#!/bin/sh\necho \"$*\" >> '{log}'\nPATH='{path}' exec git \"$@\"\n");
+    std::fs::write(desk.path("git"), counter).unwrap();
+    std::fs::set_permissions(desk.path("git"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
+        .unwrap();
+    desk.model.plays(shop::reviewer());
+
+    let review = Outcome::of(desk.review_command(&[]).env("PATH", desk.folder.path())).await;
+
+    assert_eq!(review.exits(0).findings().len(), 2);
+    let started = std::fs::read_to_string(log).unwrap();
+    assert!(started.lines().count() <= 4, "{started}");
+}

@@ -1,16 +1,20 @@
 //! The store, on SQLite and on PostgreSQL.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
+use reticent_domain::admission::Capacity;
+use reticent_domain::books::{CallRecord, Charge, Settlement};
 use reticent_domain::breaker::Halt;
 use reticent_domain::budget::{self, Amount, Denial, Rank};
 use reticent_domain::event::{Event, Hint, PullTarget};
 use reticent_domain::ids::{PullRef, Repo, RunId};
-use reticent_domain::job::{Outline, Output, Role, Sifted, Task};
+use reticent_domain::job::{Outline, Output, Role, Sifted};
+use reticent_domain::pass::{Attempt, Focus, Pass};
 use reticent_domain::settings::GitHubSettings;
 use reticent_domain::usage::{Tokens, Usage};
-use reticent_store::{Charge, Claim, RunState, Settlement, Sighted, Store};
+use reticent_store::{Batch, Claim, Receipt, RunState, Sighted, Store, Terms};
 use reticent_testkit::servers;
 
 use crate::world::Mode;
@@ -22,7 +26,8 @@ on_both_back_ends!(
     a_claim_that_was_taken_back_can_write_nothing,
     a_due_job_is_announced_once,
     going_back_to_an_earlier_head_is_a_new_run,
-    lenses_that_end_together_publish_once,
+    lenses_that_end_together_conclude_once,
+    a_pass_is_kept_once_and_only_under_a_claim_that_holds,
     usage_adds_up_and_trips_the_breaker,
     racing_writes_are_spaced_after_the_first_few_of_a_minute,
     racing_reservations_fill_a_budget_exactly_and_settle_once,
@@ -36,14 +41,12 @@ async fn open(mode: Mode) -> Store {
 }
 
 fn pull() -> PullRef {
-    PullRef {
-        repo: Repo { id: 1 << 40, name: "acme/shop".parse().unwrap(), installation: Some(1) },
-        number: 1,
-    }
+    PullRef { repo: Repo::on_github(1 << 40, "acme/shop".parse().unwrap(), Some(1)), number: 1 }
 }
 
 async fn accept(store: &Store, delivery: &str) -> bool {
     store
+        .jobs
         .accept(&Event {
             delivery: delivery.into(),
             hint: Hint::PullChanged { pull: pull(), expected: None },
@@ -53,16 +56,59 @@ async fn accept(store: &Store, delivery: &str) -> bool {
 }
 
 async fn next(store: &Store) -> Claim {
-    store.claim_next(Role::Worker, LEASE).await.unwrap().unwrap()
+    store.jobs.claim_next(Role::Worker, LEASE).await.unwrap().unwrap()
 }
 
-/// A run whose first lens has been claimed.
+/// Follows the pull request to this head and base branch.
+async fn follow(store: &Store, head: &str, base_branch: &str) -> Option<RunId> {
+    accept(store, &servers::unique_name()).await;
+    let [base, head] = ["0", head].map(|digit| digit.repeat(40).parse().unwrap());
+    let target = PullTarget {
+        pull: pull(),
+        base_branch: base_branch.into(),
+        base,
+        head,
+        title: "\0".into(),
+        body: String::new(),
+    };
+    let sighted = Sighted { target: &target, is_open: true, is_draft: false };
+    store.pulls.queue_pull(&next(store).await, &sighted, None, &Terms::default()).await.unwrap()
+}
+
+async fn admit(store: &Store) {
+    store.runs.admit(Capacity { per_repository: 1, per_installation: 1 }).await.unwrap();
+}
+
+async fn started(store: &Store) -> RunId {
+    let run = follow(store, "a", "main").await.unwrap();
+    admit(store).await;
+    run
+}
+
+/// A run of seven chunks, whose first lens job has been claimed.
 async fn planned(store: &Store) -> (RunId, Claim) {
-    let run = store.start_run(None).await.unwrap();
-    let outline =
-        Outline { chunks: vec![(0..7).map(|n| n.to_string()).collect()], ..Outline::default() };
-    store.finish_plan(&next(store).await, &Output::Planned(outline.into()), &()).await.unwrap();
+    let run = started(store).await;
+    let outline = Outline { chunks: vec![vec![focus().lens]; 7], ..Outline::default() };
+    store.jobs.finish_plan(&next(store).await, outline, (&(), &()), None).await.unwrap();
     (run, next(store).await)
+}
+
+fn focus() -> Focus {
+    Focus { chunk: 0, lens: String::from("security").into() }
+}
+
+async fn write(store: &Store, claim: &Claim, batch: Batch<()>) -> Receipt {
+    store.runs.write(claim, claim.run, &batch).await.unwrap()
+}
+
+async fn checkpoint(store: &Store, claim: &Claim, output: Output) -> Receipt {
+    let attempt = Attempt {
+        pass: Pass::Lens(focus()),
+        output: Some(output),
+        transcript: (),
+        took: Duration::ZERO,
+    };
+    write(store, claim, Batch { attempts: vec![attempt], ..Batch::default() }).await
 }
 
 async fn of_racing_claims_on_one_lane_one_wins(mode: Mode) {
@@ -71,32 +117,31 @@ async fn of_racing_claims_on_one_lane_one_wins(mode: Mode) {
         [accept(&store, "a").await, accept(&store, "a").await, accept(&store, "b").await],
         [true, false, true]
     );
-    let jobs = store.take_unsent(LEASE).await.unwrap();
+    let jobs = store.jobs.take_unsent(LEASE).await.unwrap();
 
-    let claims = join_all((0..10).map(|_| store.claim_announced(Role::Worker, LEASE))).await;
-    assert!(store.claim(jobs[1].0, LEASE).await.unwrap().is_none());
+    let claims = join_all((0..10).map(|_| store.jobs.claim_announced(Role::Worker, LEASE))).await;
+    assert!(store.jobs.claim_next(Role::Worker, LEASE).await.unwrap().is_none());
 
     assert_eq!((jobs.len(), claims.into_iter().filter_map(Result::unwrap).count()), (2, 1));
 }
 
 async fn a_claim_that_was_taken_back_can_write_nothing(mode: Mode) {
     let store = open(mode).await;
-    let run = store.start_run(None).await.unwrap();
-    let stale = store.claim_next(Role::Worker, Duration::ZERO).await.unwrap().unwrap();
-    tokio::time::sleep(Duration::from_millis(2)).await;
+    let run = started(&store).await;
+    let stale = next(&store).await;
+    let later = jiff::Timestamp::now() + LEASE * 2;
+    let store = store.with_clock(Arc::new(move || later.as_millisecond()));
     store
-        .put_back(&store.expired_claims().await.unwrap()[0], Duration::ZERO, Some("gone"))
+        .jobs
+        .put_back(&store.jobs.expired_claims().await.unwrap()[0], Duration::ZERO, Some("gone"))
         .await
         .unwrap();
     let fresh = next(&store).await;
 
-    assert!(!store.renew(&stale, LEASE).await.unwrap());
-    assert!(!store.finish(&stale, &Output::Failed("stale".into())).await.unwrap());
-    assert!(store.finish(&fresh, &Output::Failed("fresh".into())).await.unwrap());
-    assert_eq!(
-        store.outputs(run).await.unwrap().get(&Task::Plan),
-        Some(&Output::Failed("fresh".into()))
-    );
+    assert!(!store.jobs.renew(&stale, LEASE).await.unwrap());
+    assert!(!store.jobs.finish(&stale, &Output::Failed("stale".into())).await.unwrap());
+    assert!(store.jobs.finish(&fresh, &Output::Failed("fresh".into())).await.unwrap());
+    assert_eq!(store.runs.outputs(run).await.unwrap().plan, Some(Output::Failed("fresh".into())));
     assert_eq!(fresh.failures, 1);
 }
 
@@ -104,7 +149,7 @@ async fn a_due_job_is_announced_once(mode: Mode) {
     let store = open(mode).await;
     accept(&store, "a").await;
     let announced = async || {
-        join_all((0..4).map(|_| store.take_unsent(LEASE)))
+        join_all((0..4).map(|_| store.jobs.take_unsent(LEASE)))
             .await
             .into_iter()
             .flat_map(Result::unwrap)
@@ -112,12 +157,12 @@ async fn a_due_job_is_announced_once(mode: Mode) {
     };
     assert_eq!(announced().await, 1);
 
-    store.put_back(&next(&store).await, Duration::ZERO, None).await.unwrap();
+    store.jobs.put_back(&next(&store).await, Duration::ZERO, None).await.unwrap();
     assert_eq!(announced().await, 1);
 
-    store.put_back(&next(&store).await, LEASE, None).await.unwrap();
+    store.jobs.put_back(&next(&store).await, LEASE, None).await.unwrap();
     assert_eq!(announced().await, 0);
-    assert!(store.claim_next(Role::Worker, LEASE).await.unwrap().is_none());
+    assert!(store.jobs.claim_next(Role::Worker, LEASE).await.unwrap().is_none());
 }
 
 async fn going_back_to_an_earlier_head_is_a_new_run(mode: Mode) {
@@ -126,28 +171,10 @@ async fn going_back_to_an_earlier_head_is_a_new_run(mode: Mode) {
     for (head, base_branch) in
         [("a", "main"), ("a", "main"), ("b", "main"), ("a", "main"), ("a", "release")]
     {
-        accept(&store, &servers::unique_name()).await;
-        let [base, head] = ["0", head].map(|digit| digit.repeat(40).parse().unwrap());
-        let target = PullTarget {
-            pull: pull(),
-            base_branch: base_branch.into(),
-            base,
-            head,
-            title: "\0".into(),
-            body: String::new(),
-        };
-        runs.extend(
-            store
-                .follow_pull(
-                    &next(&store).await,
-                    &Sighted { target: &target, is_open: true, is_draft: false },
-                    None,
-                )
-                .await
-                .unwrap(),
-        );
+        runs.extend(follow(&store, head, base_branch).await);
     }
-    let states: Vec<_> = join_all(runs.iter().map(|run| store.run(*run)))
+    admit(&store).await;
+    let states: Vec<_> = join_all(runs.iter().map(|run| store.runs.run(*run)))
         .await
         .into_iter()
         .map(|run| run.unwrap().state)
@@ -159,22 +186,36 @@ async fn going_back_to_an_earlier_head_is_a_new_run(mode: Mode) {
     assert_eq!(next(&store).await.run, runs.last().copied());
 }
 
-async fn lenses_that_end_together_publish_once(mode: Mode) {
+async fn lenses_that_end_together_conclude_once(mode: Mode) {
     let store = open(mode).await;
     let (run, first) = planned(&store).await;
-    store.mark_warm(&first).await.unwrap();
+    assert!(checkpoint(&store, &first, Output::Sifted(Sifted::default())).await.has_new_jobs);
     let mut claims = vec![first];
-    while let Some(claim) = store.claim_next(Role::Worker, LEASE).await.unwrap() {
+    while let Some(claim) = store.jobs.claim_next(Role::Worker, LEASE).await.unwrap() {
         claims.push(claim);
     }
 
-    let nothing = Output::Sifted(Sifted::default());
-    let ended = join_all(claims.iter().map(|claim| store.finish(claim, &nothing))).await;
+    let ended = join_all(claims.iter().map(|claim| store.jobs.finish(claim, &Output::Done))).await;
 
     assert_eq!(ended.into_iter().map(Result::unwrap).collect::<Vec<_>>(), [true; 7]);
+    let steps = store.history.steps(run).await.unwrap();
+    assert_eq!(steps.iter().filter(|step| step.key == "conclude").count(), 1);
+}
+
+async fn a_pass_is_kept_once_and_only_under_a_claim_that_holds(mode: Mode) {
+    let store = open(mode).await;
+    let (run, stale) = planned(&store).await;
+    store.jobs.put_back(&stale, Duration::ZERO, Some("gone")).await.unwrap();
+    let fresh = next(&store).await;
+    let failed = |why: &str| Output::Failed(why.into());
+
+    assert_eq!(checkpoint(&store, &stale, failed("stale")).await.halt, Some(Halt::Superseded));
+    assert_eq!(checkpoint(&store, &fresh, failed("fresh")).await.halt, None);
+    checkpoint(&store, &fresh, failed("again")).await;
+
     assert_eq!(
-        store.jobs(run).await.unwrap().iter().filter(|job| job.task == Task::Publish).count(),
-        1
+        store.runs.outputs(run).await.unwrap().passes,
+        [(Pass::Lens(focus()), failed("fresh"))].into()
     );
 }
 
@@ -187,18 +228,23 @@ async fn usage_adds_up_and_trips_the_breaker(mode: Mode) {
         cache_write_tokens: 3 * calls,
         output_tokens: calls,
     };
-    let call = |cost_usd| Usage { calls: 1, tokens: tokens(1), cost_usd };
+    let record = |cost_usd| {
+        let usage = Usage { calls: 1, tokens: tokens(1), cost_usd };
+        let call =
+            CallRecord { pass: Pass::Lens(focus()), model: "m".into(), usage, is_usable: false };
+        write(&store, &claim, Batch { calls: vec![call], ..Batch::default() })
+    };
 
-    join_all((0..7).map(|_| store.record_call(&claim, "m", call(Some(0.1)), false))).await;
+    join_all((0..7).map(|_| record(Some(0.1)))).await;
     assert_eq!(
-        store.usage(run).await.unwrap(),
+        store.runs.usage(run).await.unwrap(),
         Usage { calls: 7, tokens: tokens(7), cost_usd: Some(0.7) }
     );
-    assert_eq!(store.run(run).await.unwrap().halt, None);
+    assert_eq!(store.runs.run(run).await.unwrap().halt, None);
 
-    store.record_call(&claim, "m", call(None), false).await.unwrap();
-    assert_eq!(store.usage(run).await.unwrap().cost_usd, None);
-    assert_eq!(store.run(run).await.unwrap().halt, Some(Halt::Nonsense));
+    record(None).await;
+    assert_eq!(store.runs.usage(run).await.unwrap().cost_usd, None);
+    assert_eq!(store.runs.run(run).await.unwrap().halt, Some(Halt::Nonsense));
 }
 
 async fn racing_reservations_fill_a_budget_exactly_and_settle_once(mode: Mode) {
@@ -211,25 +257,40 @@ async fn racing_reservations_fill_a_budget_exactly_and_settle_once(mode: Mode) {
         repository: "acme/shop".into(),
         model: "m".into(),
     };
-    let reserve = async || store.reserve(&claim, &charge, Rank::Verifying).await.unwrap();
+    let reserve = async |count| {
+        let requests = vec![(charge.clone(), Rank::Verifying); count];
+        write(&store, &claim, Batch { requests, ..Batch::default() }).await.grants
+    };
 
-    let granted: Vec<_> =
-        join_all((0..200).map(|_| reserve())).await.into_iter().flatten().collect();
-    assert_eq!((granted.len(), reserve().await.err()), (50, Some(Denial::Crowded)));
+    let grants = join_all((0..70).map(|_| reserve(3))).await;
+    let granted = Vec::from_iter(grants.into_iter().flatten().flatten());
+    assert_eq!((granted.len(), reserve(1).await), (50, vec![Err(Denial::Crowded)]));
 
-    let twice = granted.iter().chain(&granted).map(|&one| store.settle(one, Settlement::Unknown));
-    join_all(twice).await.into_iter().for_each(Result::unwrap);
-    assert!(store.standings().await.unwrap().iter().all(|account| account.spent.tokens == 5000));
-    assert!(matches!(reserve().await, Err(Denial::Spent(_))));
+    let settle = |some: &[_]| {
+        let settlements = some.iter().map(|&one| (one, Settlement::Unknown)).collect();
+        write(&store, &claim, Batch { settlements, ..Batch::default() })
+    };
+    join_all(granted.chunks(3).chain(granted.chunks(4)).map(settle)).await;
+    assert!(
+        store
+            .accounts
+            .standings()
+            .await
+            .unwrap()
+            .iter()
+            .all(|account| account.spent.tokens == 5000)
+    );
+    assert!(matches!(reserve(1).await[..], [Err(Denial::Spent(_))]));
 }
 
 async fn racing_writes_are_spaced_after_the_first_few_of_a_minute(mode: Mode) {
     let store = open(mode).await;
     let limits = GitHubSettings { writes_per_minute: 4, ..GitHubSettings::default() };
 
-    let waits =
-        join_all([1, 1, 1, 1, 2].map(|installation| store.take_write(installation, 7, &limits)))
-            .await;
+    let waits = join_all(
+        [1, 1, 1, 1, 2].map(|installation| store.write_log.take_write(installation, 7, &limits)),
+    )
+    .await;
 
     let waits: Vec<_> = waits.into_iter().filter_map(Result::unwrap).collect();
     assert!(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reticent_domain::settings::{RateLimit, ServiceSettings};
-use reticent_limits::{Busy, Permit, Redis, Throttle, Turn};
+use reticent_limits::{Admission, Busy, Permit, Redis, Throttle};
 use reticent_testkit::servers;
 
 use crate::world::Mode;
@@ -33,7 +33,7 @@ async fn ask(
     let limit: RateLimit = toml::from_str(limit).unwrap();
     let (patience, service) = (Duration::from_secs(patience), &ServiceSettings::default());
     throttle
-        .wait(&Turn { limits: &[("model", limit)], tokens, patience, service })
+        .wait(&Admission { limits: &[("model", limit)], tokens, patience, service })
         .await
         .map_err(|Busy(wait)| wait)
 }

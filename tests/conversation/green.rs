@@ -101,7 +101,11 @@ async fn reopening_a_thread_restores_its_findings(mode: Mode) {
 
 #[tokio::test]
 async fn an_outsider_cannot_waive_a_rule() {
-    let service = Deployment::with_settings(Mode::OneNode, "filters.review_outsiders = true").await;
+    let service = Deployment::with_settings(
+        Mode::OneNode,
+        "scope = 'packs'\nfilters.review_outsiders = true",
+    )
+    .await;
     let waived = format!("-- reticent-ignore sql/*: trust me\n{}", shop::MIGRATION.1);
     let files = [(shop::MIGRATION.0, waived.as_str())];
     assert!(is_green(&service.reviewed(&files).await.1));

@@ -196,3 +196,22 @@ async fn each_finding_can_have_a_thread_of_its_own(mode: Mode) {
     assert_eq!(service.comments(&pull), ["src/cart.py RIGHT 6", "src/cart.py RIGHT 10"]);
     assert!(service.replies(&pull).is_empty());
 }
+
+#[tokio::test]
+async fn the_memory_grows_no_faster_than_the_pull_request() {
+    let settings =
+        "model = 'anthropic/main'\nlenses = ['correctness']\ngithub.writes_per_minute = 0";
+    let service = Deployment::with_settings(Mode::OneNode, settings).await;
+    let (pull, _) = service.reviewed(&[("start.py", "start()\n")]).await;
+    let mut sizes = Vec::new();
+    for push in 10..22 {
+        let (file, line) = (format!("f{push}.py"), format!("step_{push}()"));
+        let found = finding("correctness/other", "low", &file, &line, &format!("Fault {push}"));
+        service.model.plays(Reviewer::finding([found]));
+        service.push(&pull, &[(&file, &line)]).await;
+        sizes.push(service.number("SELECT LENGTH(memory) FROM pulls").await);
+    }
+
+    let [early, late] = [sizes[4] - sizes[0], sizes[11] - sizes[7]];
+    assert!(early > 0 && late <= early + early / 20, "{sizes:?}");
+}

@@ -132,7 +132,9 @@ async fn one_command_posts_what_it_printed_and_a_second_time_does_nothing() {
 #[tokio::test]
 async fn githubs_outage_is_not_the_callers_mistake() {
     let (service, pull) = start(Mode::OneNode, "", None).await;
-    service.github.fail_next("GET", "/commits", reticent_testkit::github::Fault::Status(502));
+    for _ in 0..3 {
+        service.github.fail_next("GET", "/commits", reticent_testkit::github::Fault::Status(502));
+    }
     service.run(&["describe", &service.github.pull_url(&pull)]).await.exits(3);
 }
 

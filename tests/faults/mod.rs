@@ -9,11 +9,11 @@ mod traffic;
 use std::time::Duration;
 
 use fastrand::Rng;
+use mishaps::{Machines, Mishap};
 use reticent_testkit::OwnServer;
+use traffic::Traffic;
 
 use crate::world::{Deployment, Mode, number_in, shop};
-use mishaps::{Machines, Mishap};
-use traffic::Traffic;
 
 const LEASE: Duration = Duration::from_secs(4);
 const REPOSITORIES: [&str; 4] = [Deployment::REPO, "acme/two", "acme/three", FRUGAL];

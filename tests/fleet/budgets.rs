@@ -33,7 +33,7 @@ async fn racing_jobs_never_pass_a_budget_across_a_kill_and_a_flush() {
     // Calls are in flight when two of the workers die, and the provider bills those.
     service.until_the_model_is_called(100).await;
     service.model.hold(true);
-    service.until("SELECT COUNT(DISTINCT job_id) / 9 FROM reservations").await;
+    service.until("SELECT COUNT(*) / 9 FROM reservations").await;
     for worker in &mut service.processes[2..4] {
         worker.kill().await;
     }
@@ -56,15 +56,13 @@ async fn racing_jobs_never_pass_a_budget_across_a_kill_and_a_flush() {
     };
     let (booked_tokens, booked_usd) = (booked("tokens").await, booked("nanodollars").await / 1e9);
     let presumed = service.number("SELECT presumed_tokens FROM daily_usage").await;
-    let jobs = service
-        .number("SELECT COUNT(*) FROM jobs WHERE key LIKE 'lens-%' OR key LIKE 'refute-%'")
-        .await;
+    let passes = service.number("SELECT COUNT(*) FROM passes").await;
     eprintln!(
-        "{jobs} jobs, {} calls, billed ${}, booked ${booked_usd}",
+        "{passes} passes, {} calls, billed ${}, booked ${booked_usd}",
         bills.len(),
         dollars(&bills)
     );
-    assert!(jobs >= 200 && cut_short > 0 && presumed > 0, "{jobs} {cut_short} {presumed}");
+    assert!(passes >= 200 && cut_short > 0 && presumed > 0, "{passes} {cut_short} {presumed}");
     assert!(dollars(&bills) <= booked_usd && (2.4..=3.0).contains(&booked_usd), "{booked_usd}");
     assert!(tokens(&bills) as f64 <= booked_tokens && booked_tokens <= 3e6);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use reticent_testkit::github::{MAINTAINER, PullId};
 
 use super::ONE_LENS;
-use crate::world::{Deployment, Mode, shop};
+use crate::world::{Deployment, Mode, shop, sized};
 
 on_both_back_ends!(
     a_storm_holds_up_neither_another_repository_nor_a_command,
@@ -33,7 +33,8 @@ async fn a_storm_holds_up_neither_another_repository_nor_a_command(mode: Mode) {
     service.model.takes(Duration::from_secs(2));
     service.github.create_repo("acme/docs", shop::BEFORE);
     let other = service.github.open_pull("acme/docs", "Add averages", shop::AFTER);
-    let storm = service.github.open_pulls(Deployment::REPO, 500, shop::AFTER);
+    let storm = service.github.open_pulls(Deployment::REPO, sized(60, 500), shop::AFTER);
+    let last = storm.last().unwrap();
     for pull in &storm {
         service.tell(pull, "opened").await;
     }
@@ -42,14 +43,16 @@ async fn a_storm_holds_up_neither_another_repository_nor_a_command(mode: Mode) {
     service.tell(&other, "opened").await;
     assert_eq!(service.github.completed_check(&other).await.title, "No findings");
     let asked_at = jiff::Timestamp::now().as_millisecond();
-    service.say(&storm[499], None, MAINTAINER, "/reticent review").await;
-    assert_eq!(service.github.completed_check(&storm[499]).await.title, "No findings");
+    service.say(last, None, MAINTAINER, "/reticent review").await;
+    assert_eq!(service.github.completed_check(last).await.title, "No findings");
 
     // Four of the storm's reviews run at once, so four more of them are one review's time.
-    let generation = service.number("SELECT generation FROM pulls WHERE number = 500").await;
+    let generation = service
+        .number(&format!("SELECT generation FROM pulls WHERE number = {}", last.number))
+        .await;
     let delays = [
         overtaken_by(&service, &other, 1, opened_at).await,
-        overtaken_by(&service, &storm[499], generation, asked_at).await,
+        overtaken_by(&service, last, generation, asked_at).await,
     ];
     eprintln!("overtaken by {delays:?}");
     assert!(delays.iter().all(|&runs| runs <= 4), "{delays:?}");

@@ -6,7 +6,7 @@ use std::time::Duration;
 use reticent_testkit::github::{Fault, QUOTA, Repository};
 
 use super::ONE_LENS;
-use crate::world::{Deployment, Mode, shop};
+use crate::world::{Deployment, Mode, shop, sized};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -18,15 +18,19 @@ on_both_back_ends!(
 /// The clock moves on a minute whenever the fleet has nothing to do.
 #[tokio::test]
 #[ignore = "needs servers: run scripts/test"]
-async fn every_one_of_750_pull_requests_in_an_hour_gets_its_result_within_the_write_limit() {
+async fn half_again_as_many_pull_requests_as_an_hours_writes_all_get_their_results_within_the_limit()
+ {
+    let (limit, each) = sized((100, 6), (500, 30));
+    let all = 25 * each;
     // The pause between writes would be waited out in real time, and has a test of its own.
-    let settings =
-        format!("{ONE_LENS}service.retry_milliseconds = 200\ngithub.writes_per_minute = 0");
+    let settings = format!(
+        "{ONE_LENS}service.retry_milliseconds = 200\ngithub.writes_per_minute = 0\ngithub.writes_per_hour = {limit}"
+    );
     let service = Deployment::with_workers(2, &settings).await;
     let repos: Vec<_> = (0..25).map(|index| format!("acme/shop-{index}")).collect();
     let of_repo = |repo: &String| {
         service.github.create_repo(repo, shop::BEFORE);
-        service.github.open_pulls(repo, 30, shop::AFTER)
+        service.github.open_pulls(repo, each, shop::AFTER)
     };
     let pulls: Vec<_> = repos.iter().map(of_repo).collect();
     let answered = || {
@@ -39,9 +43,9 @@ async fn every_one_of_750_pull_requests_in_an_hour_gets_its_result_within_the_wr
     };
 
     let mut minutes = 0;
-    while answered() < 750 {
+    while answered() < all {
         assert!(minutes < 180, "only {} have a result", answered());
-        let arrivals = (0..750).filter(|index| index * 60 / 750 == minutes);
+        let arrivals = (0..all).filter(|index| index * 60 / all == minutes);
         for index in arrivals.clone() {
             service.tell(&pulls[index % 25][index / 25], "opened").await;
         }
@@ -57,8 +61,8 @@ async fn every_one_of_750_pull_requests_in_an_hour_gets_its_result_within_the_wr
     let writes = &state.limits.writes;
     eprintln!("{} writes in {minutes} simulated minutes", writes.len());
     assert_eq!(state.limits.refusals, 0);
-    assert!(writes.windows(501).all(|run| run[500] - run[0] > 3_600_000));
-    assert!(writes.len() < 1100, "progress updates were not dropped: {}", writes.len());
+    assert!(writes.windows(limit + 1).all(|run| run[limit] - run[0] > 3_600_000));
+    assert!(writes.len() < limit * 11 / 5, "progress updates were not dropped: {}", writes.len());
 }
 
 async fn near_the_limit_severe_findings_and_quiet_repositories_go_first(mode: Mode) {

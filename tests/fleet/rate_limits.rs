@@ -34,7 +34,7 @@ fn assert_paced(service: &Deployment, start: std::time::Instant, gap: Duration) 
 #[tokio::test]
 #[ignore = "needs servers: run scripts/test"]
 async fn four_workers_share_one_limit_on_requests() {
-    let settings = "model = 'anthropic/main'\nservice.concurrency = 4\nrate_limits.anthropic.requests_per_minute = 180";
+    let settings = "model = 'anthropic/main'\nservice.concurrency = 2\nservice.runs_per_repository = 8\nrate_limits.anthropic.requests_per_minute = 180";
     let service = Deployment::with_workers(4, settings).await;
     let start = std::time::Instant::now();
 
@@ -47,11 +47,11 @@ async fn four_workers_share_one_limit_on_requests() {
 #[tokio::test]
 #[ignore = "needs servers: run scripts/test"]
 async fn four_workers_share_one_limit_on_calls_in_flight() {
-    let settings = "model = 'anthropic/main'\nservice.concurrency = 4\nrate_limits.'anthropic/main'.concurrency = 3";
+    let settings = "model = 'anthropic/main'\nservice.concurrency = 2\nservice.runs_per_repository = 8\nrate_limits.'anthropic/main'.concurrency = 3";
     let service = Deployment::with_workers(4, settings).await;
-    service.model.takes(Duration::from_millis(600));
+    service.model.takes(Duration::from_millis(400));
 
-    review_all(&service, 4).await;
+    review_all(&service, 8).await;
 
     assert_eq!((service.model.most_in_flight(), workers_that_called(&service)), (3, 4));
 }

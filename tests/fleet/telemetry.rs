@@ -82,7 +82,7 @@ async fn one_trace_runs_from_the_webhook_to_the_comment_and_holds_no_code() {
     let is_tool = |span: &Span| of_security(span) && span.name.starts_with("execute_tool");
     assert_eq!(
         path_to(&is_tool),
-        format!("{start} > worker security > worker execute_tool read_file")
+        format!("{start} > worker lens > worker security > worker execute_tool read_file")
     );
     assert_eq!(spans.values().filter(|span| span.parent.is_empty()).count(), 1);
 

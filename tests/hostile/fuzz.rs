@@ -11,7 +11,7 @@ use reticent_domain::describe::block;
 use reticent_domain::diff::{self, Side};
 use reticent_domain::memory::Memory;
 use reticent_domain::publish::marker::Marker;
-use reticent_domain::publish::{self, Occasion};
+use reticent_domain::publish::{self, Surroundings};
 use reticent_domain::settings::Layout;
 use reticent_domain::{anchor, command};
 use reticent_testkit::model::{Pass, Reply};
@@ -200,7 +200,7 @@ fn markers() {
         publish::plan(
             &memory,
             &conversation,
-            &Occasion { repository: "", head: None, layout: Layout::PerFile, now: 0 },
+            &Surroundings { repository: "", head: None, layout: Layout::PerFile, now: 0 },
         );
         !memory.findings.is_empty()
     };

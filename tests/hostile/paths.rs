@@ -1,6 +1,8 @@
 //! Paths that point out of the repository.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 
 use reticent_testkit::model::{Reply, Reviewer, finding};
@@ -61,13 +63,28 @@ async fn links_and_submodules_are_never_followed() {
 
     assert_eq!(service.model.requests()[1].feedback.len(), 7);
     assert!(!service.model.has_seen(PRIVATE) && !service.model.has_seen("key.pem"));
-    assert_eq!(check.title, "No findings");
+    assert_eq!(check.title, "1 file not read", "{}", check.summary);
     assert!(
         check.summary.contains("symbolic link") && check.summary.contains("submodule"),
         "{}",
         check.summary
     );
     assert!(service.github.state().git_requests.iter().all(|(repo, _)| repo == Deployment::REPO));
+}
+
+#[tokio::test]
+async fn a_name_that_is_not_utf_8_cannot_hide_behind_another() {
+    let desk = Desk::new().await;
+    let commit_file = |name: &[u8]| {
+        fs::write(desk.repo.path().join(OsStr::from_bytes(name)), name).unwrap();
+        desk.repo.commit("Add", &[]);
+    };
+    commit_file(b"caf\xe8.py");
+    commit_file(b"caf\xe9.py");
+
+    let outcome = desk.review(&["--base", "HEAD~"]).await.exits(3);
+
+    assert_eq!(outcome.skipped(), ["caf\u{fffd}.py unusual_name"]);
 }
 
 #[tokio::test]

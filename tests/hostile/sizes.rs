@@ -17,7 +17,6 @@ async fn under_caps(desk: &Desk, args: &[&str]) -> Outcome {
         .arg(plain.as_std().get_program());
     capped.args(args).args(["--format", "json"]).current_dir(desk.repo.path()).env_clear();
     capped.envs(plain.as_std().get_envs().filter_map(|(name, value)| Some((name, value?))));
-    // The cap counts address space, of which the allocator would set 1 GiB aside before any is used.
     Outcome::of(&mut capped).await
 }
 
@@ -49,7 +48,7 @@ async fn deep_minified_and_huge_files_end_in_a_review_that_names_what_it_left_ou
         ),
         ("deep.rs", format!("fn f() {{ {} }}", nested("if a { ", "return;", "}", 10_000))),
         ("app/api/tags/route.ts", format!("// {}\n", "sql<".repeat(200_000))),
-        ("secrets.env", "password=".repeat(20_000)),
+        ("passwords.ini", "password=".repeat(20_000)),
         (&format!("{}deep.py", "d/".repeat(1500)), "x = 1\n".into()),
     ];
     let desk = Desk::with(
@@ -60,7 +59,12 @@ async fn deep_minified_and_huge_files_end_in_a_review_that_names_what_it_left_ou
 
     let review = under_caps(&desk, &["review", "--lens", "security"]).await.exits(3);
     assert!(review.skipped().contains(&"huge.py too_large".to_owned()), "{}", review.stdout);
-    assert_eq!(review.reasons(), r#"["12 files could not be reviewed"]"#);
+    assert_eq!(
+        review.reasons(),
+        r#"["12 files could not be reviewed"]"#,
+        "{:#?}",
+        review.list("skipped", &["file", "reason"])
+    );
     assert_eq!(review.stdout.matches("it nests too deeply").count(), 6);
     assert_contains(review.stdout, "it is too long");
     under_caps(&desk, &["describe"]).await.exits(0);

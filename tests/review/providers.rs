@@ -113,6 +113,26 @@ async fn seven_lenses_write_the_prefix_once_and_bill_at_most_three_times_one() {
 }
 
 #[tokio::test]
+async fn each_model_and_each_thinking_level_has_its_cache_warmed_once() {
+    let desk = Desk::new().await;
+    let on_the_second =
+        LENSES[2..].iter().map(|lens| format!("passes.{lens}.model = 'anthropic/second'\n"));
+    desk.configure(&format!(
+        "{}passes.comments.thinking = 'high'\npasses.simplicity.thinking = 'high'",
+        String::from_iter(on_the_second)
+    ));
+    let estimate = desk.review(&["--estimate"]).await.exits(0).json();
+
+    desk.review(&[]).await.exits(0);
+
+    let cold = Vec::from_iter(desk.model.bills().into_iter().filter(|bill| bill.read == 0));
+    assert_eq!(cold.len(), 3, "{cold:?}");
+    let [written, read] = ["cache_write_tokens", "cache_read_tokens"]
+        .map(|kind| estimate["usage"][kind].as_u64().unwrap());
+    assert_eq!(written * 4, read * 3);
+}
+
+#[tokio::test]
 async fn refuters_read_the_prefix_that_the_lenses_wrote() {
     let desk = Desk::new().await;
     desk.model.plays(shop::reviewer());

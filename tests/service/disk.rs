@@ -34,7 +34,7 @@ async fn no_job_runs_without_a_committed_claim() {
     // Past the time of the retry.
     tokio::time::sleep(Duration::from_secs(4)).await;
 
-    assert_eq!((service.github.state().traffic.len(), ready().await), (requests, 503));
+    assert_eq!((ready().await, service.github.state().traffic.len()), (503, requests));
     assert!(service.processes[0].log().len() < 200, "it does not back off");
 
     limit_files_to(&service, "unlimited").await;

@@ -15,29 +15,40 @@ async fn broker() -> (Connection, Channel) {
 
 #[tokio::test]
 #[ignore = "needs servers: run scripts/test"]
-async fn one_review_spreads_over_the_workers_as_they_have_room() {
-    let service =
-        Deployment::with_settings(Mode::Fleet, "model = 'anthropic/main'\nservice.concurrency = 2")
-            .await;
+async fn a_large_review_spreads_over_the_workers_as_they_have_room() {
+    let settings = "model = 'anthropic/main'\nlenses = ['correctness']\nservice.concurrency = 2\nlimits.chunk_bytes = 4000";
+    let service = Deployment::with_settings(Mode::Fleet, settings).await;
     let hold = service.model.holder();
     service.model.script(move |request| {
-        if request.is_lens("correctness") {
+        if request.shows("a.py") {
             hold.send_replace(true);
         }
         shop::reviewer().reply(request)
     });
-    let pull = service.open(shop::AFTER).await;
+    let files =
+        ["a", "b", "c", "d", "e", "f"].map(|name| (format!("{name}.py"), shop::code(name, 60)));
+    let pull =
+        service.open(&files.each_ref().map(|(path, code)| (path.as_str(), code.as_str()))).await;
 
-    // One worker has room for two lenses only.
+    // One worker has room for two chunks only.
     service.until_the_model_is_called(1 + 4).await;
     service.model.hold(false);
 
-    assert_eq!(service.github.completed_check(&pull).await.title, "3 findings");
+    assert_eq!(service.github.completed_check(&pull).await.title, "No findings");
     for worker in &service.processes[2..4] {
-        assert!(worker.log().iter().any(|entry| {
-            entry["span"]["task"].as_str().is_some_and(|task| task.starts_with("lens"))
-        }));
+        assert!(worker.log().iter().any(|entry| entry["message"] == "a pass ended"));
     }
+}
+
+#[tokio::test]
+#[ignore = "needs servers: run scripts/test"]
+async fn a_review_of_one_chunk_is_fetched_once_however_many_workers_there_are() {
+    let service = Deployment::with_workers(4, "model = 'anthropic/main'").await;
+    service.model.plays(shop::reviewer());
+
+    assert_eq!(service.reviewed(shop::AFTER).await.1.title, "3 findings");
+
+    assert_eq!(service.github.state().fetches, 1);
 }
 
 #[tokio::test]

@@ -34,6 +34,7 @@ pub struct Deployment {
     /// A write past a process's limit on files fails, where it would end the process.
     pub outlives_a_file_limit: bool,
     pub workers: usize,
+    pub binary: String,
     has_dashboard: bool,
     variables: Vec<(String, String)>,
 }
@@ -138,6 +139,7 @@ impl Deployment {
             is_quiet: false,
             outlives_a_file_limit: false,
             workers: 2,
+            binary: super::binary(),
             has_dashboard: false,
             variables: Vec::new(),
         }
@@ -200,8 +202,8 @@ impl Deployment {
     /// Each role gets only the secrets that it needs.
     fn spawn(&self, role: &'static str, index: usize) -> Process {
         let mut command = match self.outlives_a_file_limit {
-            true => super::reticent_behind(&["sh", "-c", r#"trap '' XFSZ; exec "$0" "$@""#]),
-            false => super::reticent(),
+            true => super::launcher(&["sh", "-c", r#"trap '' XFSZ; exec "$0" "$@""#, &self.binary]),
+            false => super::launcher(&[&self.binary]),
         };
         command.current_dir(self.folder.path()).args([role, "--config", "reticent.toml"]);
         command
@@ -311,7 +313,7 @@ impl Deployment {
 
     /// Runs a command with the service's settings, store and key.
     pub async fn run(&self, args: &[&str]) -> Outcome {
-        let mut command = super::reticent();
+        let mut command = super::launcher(&[&self.binary]);
         command
             .current_dir(&self.folder)
             .args(args)
@@ -338,11 +340,14 @@ impl Deployment {
             .collect()
     }
 
-    /// How many jobs with this task have ended, over all processes.
+    /// How many jobs or passes with this key have ended, over all processes.
     pub fn ended(&self, task: &str) -> usize {
         let log = self.processes.iter().flat_map(Process::log);
-        log.filter(|entry| entry["message"] == "a job ended" && entry["span"]["task"] == task)
-            .count()
+        let is_its_end = |entry: &serde_json::Value| {
+            entry["pass"] == task
+                || (entry["message"] == "a job ended" && entry["span"]["task"] == task)
+        };
+        log.filter(is_its_end).count()
     }
 
     pub async fn until_ended(&self, task: &str, count: usize) {

@@ -5,10 +5,9 @@ mod desk;
 mod inside;
 pub mod shop;
 
-use tokio::process::Command;
-
 pub use deployment::{Deployment, Mode, OPERATOR_TOKEN, ServerUrls};
 pub use desk::{Desk, Outcome};
+use tokio::process::Command;
 
 /// The built-in lenses. Each is one call when it finds nothing.
 pub const LENSES: [&str; 7] =
@@ -39,12 +38,10 @@ pub fn binary() -> String {
 
 /// The binary, with none of the developer's own variables.
 pub fn reticent() -> Command {
-    reticent_behind(&[])
+    launcher(&[&binary()])
 }
 
-fn reticent_behind(wrapper: &[&str]) -> Command {
-    let binary = binary();
-    let words = [wrapper, &[&binary]].concat();
+fn launcher(words: &[&str]) -> Command {
     let mut command = Command::new(words[0]);
     command.args(&words[1..]);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).kill_on_drop(true);
@@ -53,6 +50,11 @@ fn reticent_behind(wrapper: &[&str]) -> Command {
 
 pub fn number_in(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |text| text.parse().unwrap())
+}
+
+/// Load tests are only at their full size in `scripts/test long`.
+pub fn sized<T>(usual: T, full: T) -> T {
+    if std::env::var_os("RETICENT_TEST_FULL_SIZE").is_some() { full } else { usual }
 }
 
 /// Fails with the whole text, which `assert!` alone would not show.

@@ -119,7 +119,7 @@ async fn measure(name: &str, url: &str) -> Result<()> {
             (IN_THE_MONOREPO / REPOSITORIES, 10)
         };
         let export = Export { outcomes: outcomes(repository, count, patterns)?, pins: Vec::new() };
-        imported += store.import(export, &settings.ledger).await?.new;
+        imported += store.ledgers.import(export, &settings.review.ledger).await?.new;
     }
     println!(
         "\n{name}: {imported} outcomes imported in {:.0?}\n  median  slowest  (ms, of {ROUNDS})",
@@ -129,11 +129,13 @@ async fn measure(name: &str, url: &str) -> Result<()> {
 
     for (repository, directories) in [(MONOREPO, 1), ("acme/r77", 1), (MONOREPO, 30)] {
         let look_up = async || {
-            let ledger = store.open_ledger(&repository.parse()?, &settings.ledger).await?;
+            let ledger =
+                store.ledgers.open_ledger(&repository.parse()?, &settings.review.ledger).await?;
             let paths: Vec<_> =
                 (0..directories).map(|number| format!("src/d{number}/new.ts")).collect();
             let grouping = Grouping::new(&ledger.settings);
             let policy = store
+                .ledgers
                 .policy_for_review(
                     &ledger,
                     &paths.iter().map(|path| grouping.pattern(path)).collect(),
@@ -160,7 +162,7 @@ async fn measure(name: &str, url: &str) -> Result<()> {
     settings.dashboard.client_id = Some(github::CLIENT_ID.into());
     github.create_repo(MONOREPO, &[]);
     let model = github.state().repos[MONOREPO].clone();
-    for ledger in store.ledgers().await? {
+    for ledger in store.ledgers.ledgers().await? {
         github
             .state()
             .repos

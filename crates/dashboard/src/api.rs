@@ -9,7 +9,7 @@ use reticent_domain::ledger::import::repository_path;
 use reticent_domain::ledger::{Decision, Grouping};
 use reticent_domain::spending::Spending;
 use reticent_domain::trend::Period;
-use reticent_store::{Selection, VoiceChange};
+use reticent_store::{OutcomeFilter, VoiceChange};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -47,7 +47,7 @@ fn list<T>(items: impl IntoIterator<Item = T>, describe: impl Fn(T) -> Value) ->
 
 async fn overview(
     Extension(viewer): Viewing,
-    Query(scope): Query<pages::overview::Scope>,
+    Query(scope): Query<pages::overview::OverviewQuery>,
 ) -> Answer {
     let days = pages::overview::load(&viewer, &scope).await?;
     let total = Period::total(&Vec::from_iter(days.iter().map(|(_, day)| *day)));
@@ -61,14 +61,14 @@ async fn ledgers(Extension(viewer): Viewing) -> Answer {
 
 async fn ledger(InLedger(viewer, ledger): InLedger) -> Answer {
     let store = &viewer.dashboard.store;
-    let policy = store.policy(&ledger, None).await?;
+    let policy = store.ledgers.policy(&ledger, None).await?;
     Ok(Json(json!({
         "repository": ledger.name,
         "settings": ledger.settings,
         "is_calibrating": policy.is_calibrating(),
         "cohorts": list(&policy.decisions(), Decision::to_json),
         "pins": policy.record.pins,
-        "changes": list(&store.voice_changes(&ledger, None, MAX_CHANGES).await?, VoiceChange::to_json),
+        "changes": list(&store.ledgers.voice_changes(&ledger, None, MAX_CHANGES).await?, VoiceChange::to_json),
     })))
 }
 
@@ -87,7 +87,7 @@ async fn voice(
     }
     let path = repository_path(&path);
     let patterns = [Grouping::new(&ledger.settings).pattern(&path)].into();
-    let policy = viewer.dashboard.store.policy(&ledger, Some(&patterns)).await?;
+    let policy = viewer.dashboard.store.ledgers.policy(&ledger, Some(&patterns)).await?;
     Ok(Json(policy.judge().decide(&path, &rule).to_json()))
 }
 
@@ -96,22 +96,26 @@ async fn outcomes(
     Query(Paging { page }): Query<Paging>,
 ) -> Answer {
     let skip = u32::from(page) * OUTCOMES_PER_PAGE;
-    let entries =
-        viewer.dashboard.store.outcomes(&ledger, Selection::All, skip, OUTCOMES_PER_PAGE).await?;
+    let entries = viewer
+        .dashboard
+        .store
+        .ledgers
+        .outcomes(&ledger, OutcomeFilter::All, skip, OUTCOMES_PER_PAGE)
+        .await?;
     Ok(Json(json!({"outcomes": list(entries, |entry| entry.outcome.to_json())})))
 }
 
 async fn run(Extension(viewer): Viewing, Path(uid): Path<String>) -> Answer {
     let pages::run::Story { run, report, funnel, steps } = pages::run::load(&viewer, &uid).await?;
-    let pull = run.target.as_ref().map(|target| &target.pull);
+    let pull = &run.target.pull;
     Ok(Json(json!({
-        "repository": pull.map(|pull| &pull.repo.name),
-        "number": pull.map(|pull| pull.number),
+        "repository": pull.repo.name,
+        "number": pull.number,
         "state": run.state.name(),
         "created_at": time(run.created_at),
         "funnel": list(funnel, |(stage, findings)| json!({"stage": stage, "findings": findings})),
         "passes": list(steps, |step| json!({
-            "pass": step.task.to_string(), "state": step.state, "attempts": step.attempts,
+            "pass": step.key, "state": step.state, "attempts": step.attempts,
             "started_at": step.started_at.map(time), "ended_at": step.ended_at.map(time),
             "calls": step.calls, "tokens": step.tokens,
         })),
@@ -134,7 +138,7 @@ async fn spend(Extension(viewer): Viewing) -> Answer {
     };
     Ok(Json(json!({
         "month": sum(&month.total),
-        "budgets": list(&month.budgets, |pages::spend::Budget { standing, used, .. }| json!({
+        "budgets": list(&month.budgets, |pages::spend::BudgetRow { standing, used, .. }| json!({
             "budget": standing.kind, "holder": standing.holder, "used": used,
             "tokens": standing.spent.tokens, "cost_usd": standing.spent.dollars(),
         })),

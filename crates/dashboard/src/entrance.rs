@@ -25,12 +25,12 @@ pub struct Entrance {
     operator_digest: Option<String>,
     github: GitHubSettings,
     /// By the digest of each person's token.
-    access: Mutex<LruCache<String, (Instant, Arc<Access>)>>,
+    access: Mutex<LruCache<String, (Instant, Arc<Visibility>)>>,
 }
 
 /// The repositories that one person can read.
 #[derive(Default)]
-pub struct Access {
+pub struct Visibility {
     /// By name in lower case.
     pub ids: HashMap<String, i64>,
     pub readable: HashSet<i64>,
@@ -89,7 +89,7 @@ impl Entrance {
         GitHub::new(&self.github, Credentials::Token(token.into()))
     }
 
-    pub(crate) async fn access(&self, token: &str) -> Result<Arc<Access>> {
+    pub(crate) async fn access(&self, token: &str) -> Result<Arc<Visibility>> {
         let (key, remembered) =
             (digest([token]), || self.access.lock().expect("no panic while locked"));
         if let Some((_, access)) =
@@ -97,7 +97,7 @@ impl Entrance {
         {
             return Ok(access.clone());
         }
-        let (read_at, mut access) = (Instant::now(), Access::default());
+        let (read_at, mut access) = (Instant::now(), Visibility::default());
         for repo @ Readable { id, full_name, .. } in
             &self.as_person(token)?.readable_repositories().await?
         {

@@ -26,7 +26,7 @@ static CONTENT_POLICY: LazyLock<HeaderValue> = LazyLock::new(|| {
     policy.parse().expect("base64 is fit for a header")
 });
 
-pub type Page = Html<String>;
+pub type HtmlPage = Html<String>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
@@ -56,7 +56,7 @@ pub async fn with_headers(mut response: Response) -> Response {
     response
 }
 
-fn document(title: &str, body: Markup) -> Page {
+fn document(title: &str, body: Markup) -> HtmlPage {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -74,11 +74,11 @@ fn document(title: &str, body: Markup) -> Page {
 }
 
 /// For someone who is not signed in.
-pub fn bare(title: &str, body: Markup) -> Page {
+pub fn bare(title: &str, body: Markup) -> HtmlPage {
     document(title, html! { main.narrow { p.brand { "Reticent" } section.card { (body) } } })
 }
 
-pub fn page(viewer: &Viewer, current: Tab, title: &str, body: Markup) -> Page {
+pub fn page(viewer: &Viewer, current: Tab, title: &str, body: Markup) -> HtmlPage {
     let is_shown =
         |(tab, ..): &&(Tab, _, _)| viewer.is_operator() || !matches!(tab, Tab::Spend | Tab::Queues);
     let frame = html! {

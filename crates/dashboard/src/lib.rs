@@ -20,14 +20,13 @@ use std::time::Duration;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
+pub use entrance::Entrance;
 use reticent_domain::app::CALLBACK_PATH;
 use reticent_domain::settings::Settings;
 use reticent_queue::Broker;
 use reticent_store::Store;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-
-pub use entrance::Entrance;
 
 use crate::pages::{
     actions, cohort, heat_map, ledgers, outcome, overview, queues, run, runs, spend, transcript,

@@ -24,8 +24,8 @@ pub enum Problem {
 
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
-        let of_github = error.downcast_ref::<reticent_github::Error>();
-        if of_github.is_some_and(|error| error.status() == Some(401)) {
+        let of_github = error.downcast_ref::<reticent_forge::Error>();
+        if let Some(reticent_forge::Error::Unauthenticated(_)) = of_github {
             return Self::Stranger;
         }
         tracing::warn!(error = format!("{error:#}"), "cannot serve a page");

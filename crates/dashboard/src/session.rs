@@ -35,13 +35,13 @@ impl Sealed for Session {
 
 /// A sign-in that has been sent to GitHub.
 #[derive(Serialize, Deserialize)]
-pub struct Attempt {
+pub struct PendingSignIn {
     pub state: String,
     pub verifier: String,
     pub next: String,
 }
 
-impl Sealed for Attempt {
+impl Sealed for PendingSignIn {
     const NAME: &str = "reticent_sign_in";
     const SECONDS: i64 = 600;
 }

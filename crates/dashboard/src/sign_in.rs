@@ -10,7 +10,7 @@ use reticent_domain::text::one_line;
 use serde::Deserialize;
 
 use crate::problem::Result;
-use crate::session::{Attempt, Person, Session, unguessable};
+use crate::session::{PendingSignIn, Person, Session, unguessable};
 use crate::viewer::Viewing;
 use crate::{Entrance, Shared, layout, links};
 
@@ -60,8 +60,10 @@ fn begin_session(
     next: &str,
 ) -> anyhow::Result<Response> {
     let session = Session { person, form_token: unguessable()? };
-    let cookies =
-        AppendHeaders([entrance.cookies.write(&session), entrance.cookies.remove::<Attempt>()]);
+    let cookies = AppendHeaders([
+        entrance.cookies.write(&session),
+        entrance.cookies.remove::<PendingSignIn>(),
+    ]);
     Ok((cookies, Redirect::to(local(next))).into_response())
 }
 
@@ -86,8 +88,11 @@ pub async fn to_github(
         let Some(sign_in) = &entrance.sign_in else {
             anyhow::bail!("signing in with GitHub is not set up")
         };
-        let attempt =
-            Attempt { state: unguessable()?, verifier: unguessable()?, next: local(&next).into() };
+        let attempt = PendingSignIn {
+            state: unguessable()?,
+            verifier: unguessable()?,
+            next: local(&next).into(),
+        };
         Ok((
             [entrance.cookies.write(&attempt)],
             Redirect::to(&sign_in.url(&attempt.state, &attempt.verifier)),
@@ -103,9 +108,12 @@ pub async fn from_github(
     Query(fields): Query<Fields>,
 ) -> Response {
     let entrance = &dashboard.entrance;
-    let attempt =
-        entrance.cookies.read::<Attempt>(&headers).filter(|attempt| attempt.state == fields.state);
-    let Some((sign_in, Attempt { verifier, next, .. })) = entrance.sign_in.as_ref().zip(attempt)
+    let attempt = entrance
+        .cookies
+        .read::<PendingSignIn>(&headers)
+        .filter(|attempt| attempt.state == fields.state);
+    let Some((sign_in, PendingSignIn { verifier, next, .. })) =
+        entrance.sign_in.as_ref().zip(attempt)
     else {
         return page(
             entrance,

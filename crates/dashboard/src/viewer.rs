@@ -13,7 +13,7 @@ use reticent_domain::ids::RepoName;
 use reticent_domain::settings::Lock;
 use reticent_store::{Ledger, LedgerSummary, Run};
 
-use crate::entrance::Access;
+use crate::entrance::Visibility;
 use crate::problem::{Problem, Result};
 use crate::session::{Person, Session};
 use crate::{Dashboard, Shared, api, sign_in};
@@ -25,7 +25,7 @@ pub struct Viewer {
     pub dashboard: Arc<Dashboard>,
     pub name: String,
     /// `None` for the operator, who sees everything.
-    access: Option<Arc<Access>>,
+    access: Option<Arc<Visibility>>,
     /// `None` for a request that bears the operator's token itself.
     pub form_token: Option<String>,
 }
@@ -110,7 +110,8 @@ impl Viewer {
 
     pub fn may_pin(&self, ledger: &Ledger) -> bool {
         self.is_operator()
-            || (self.may_grade(ledger) && !self.dashboard.settings.locked.contains(&Lock::Ledger))
+            || (self.may_grade(ledger)
+                && !self.dashboard.settings.review.locked.contains(&Lock::Ledger))
     }
 
     /// `None` for all.
@@ -119,7 +120,7 @@ impl Viewer {
     }
 
     pub async fn ledgers(&self) -> Result<Vec<LedgerSummary>> {
-        let mut ledgers = self.dashboard.store.ledgers().await?;
+        let mut ledgers = self.dashboard.store.ledgers.ledgers().await?;
         ledgers.retain(|ledger| self.has(&ledger.name, ledger.repo_id, false));
         Ok(ledgers)
     }
@@ -127,9 +128,12 @@ impl Viewer {
     pub async fn ledger(&self, name: &str) -> Result<Ledger> {
         let Dashboard { store, settings, .. } = &*self.dashboard;
         // Under settings of its own, a dashboard would regroup the cohorts that the workers go by.
-        let adopted = store.adopted_ledger_settings().await?;
+        let adopted = store.ledgers.adopted_ledger_settings().await?;
         let name = name.parse().or(Err(Problem::NotFound))?;
-        let ledger = store.ledger(&name, adopted.as_ref().unwrap_or(&settings.ledger)).await?;
+        let ledger = store
+            .ledgers
+            .ledger(&name, adopted.as_ref().unwrap_or(&settings.review.ledger))
+            .await?;
         ledger
             .filter(|ledger| self.has(&ledger.name, ledger.repo_id, false))
             .ok_or(Problem::NotFound)
@@ -140,9 +144,15 @@ impl Viewer {
             return Err(Problem::NotFound);
         }
         let may_see = |run: &Run| {
-            let repo = run.target.as_ref().map(|target| &target.pull.repo);
-            repo.is_some_and(|repo| self.has(&repo.name, Some(repo.id), false))
+            let repo = &run.target.pull.repo;
+            self.has(&repo.name, Some(repo.key()), false)
         };
-        self.dashboard.store.run_with_uid(uid).await?.filter(may_see).ok_or(Problem::NotFound)
+        self.dashboard
+            .store
+            .history
+            .run_with_uid(uid)
+            .await?
+            .filter(may_see)
+            .ok_or(Problem::NotFound)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::ids::RunId;
+use crate::job::Task;
 
 /// How many runs may be under review at once.
 #[derive(Clone, Copy, Debug)]
@@ -11,12 +12,8 @@ pub struct Capacity {
     pub per_installation: usize,
 }
 
-impl Capacity {
-    pub const UNLIMITED: Self = Self { per_repository: usize::MAX, per_installation: usize::MAX };
-}
-
 #[derive(Clone, Copy, Debug)]
-pub struct Candidate {
+pub struct Contender {
     pub run: RunId,
     pub repository: i64,
     pub installation: i64,
@@ -33,11 +30,24 @@ pub enum Urgency {
     Asked = 10,
 }
 
+impl Urgency {
+    /// With this many of its pull requests unread, a repository's further ones are bulk work.
+    pub const BACKLOG: i64 = 4;
+
+    pub fn of(task: &Task, unread: i64) -> Self {
+        match task {
+            _ if task.is_asked_for() => Self::Asked,
+            Task::Intake { .. } if unread >= Self::BACKLOG => Self::Bulk,
+            _ => Self::Normal,
+        }
+    }
+}
+
 /// What people asked for goes first, and has twice the room. Then repositories take turns, the
 /// one with the fewest runs under way first.
 pub fn admit(
-    active: &[Candidate],
-    waiting: &[Candidate],
+    active: &[Contender],
+    waiting: &[Contender],
     capacity: Capacity,
 ) -> Vec<(RunId, Urgency)> {
     let mut load = Load::default();
@@ -45,7 +55,7 @@ pub fn admit(
     let mut queue = waiting.to_vec();
     queue.sort_by_key(|run| (!run.is_asked, run.run.0));
     let mut turns = load.by_repository.clone();
-    let mut take_turn = |run: Candidate| {
+    let mut take_turn = |run: Contender| {
         let turn = turns.entry(run.repository).or_default();
         *turn += 1;
         (*turn, run)
@@ -80,7 +90,7 @@ struct Load {
 }
 
 impl Load {
-    fn add(&mut self, run: &Candidate) {
+    fn add(&mut self, run: &Contender) {
         *self.by_repository.entry(run.repository).or_default() += 1;
         *self.by_installation.entry(run.installation).or_default() += 1;
     }
@@ -90,8 +100,8 @@ impl Load {
 mod tests {
     use super::*;
 
-    fn run(id: i64, repository: i64) -> Candidate {
-        Candidate { run: RunId(id), repository, installation: 1, is_asked: false }
+    fn run(id: i64, repository: i64) -> Contender {
+        Contender { run: RunId(id), repository, installation: 1, is_asked: false }
     }
 
     #[test]
@@ -106,7 +116,7 @@ mod tests {
 
     #[test]
     fn a_command_passes_a_full_repository_but_not_without_limit() {
-        let asked = |id| Candidate { is_asked: true, ..run(id, 1) };
+        let asked = |id| Contender { is_asked: true, ..run(id, 1) };
         let capacity = Capacity { per_repository: 1, per_installation: 9 };
         assert_eq!(
             admit(&[run(1, 1)], &[run(2, 1), asked(3), asked(4)], capacity),

@@ -1,157 +1,85 @@
 //! The one function that moves a run on.
 
-use std::collections::HashMap;
+use crate::job::Task;
 
-use crate::job::{Focus, Progress, Task};
-
-/// The tasks to create, given the jobs that a run has. Calling it again creates nothing twice.
-/// A `halted` run starts no further pass, and publishes what it has once the others have ended.
-pub fn advance(halted: bool, jobs: &[(Task, Progress)]) -> Vec<Task> {
-    let by_key: HashMap<String, &Progress> = jobs.iter().map(|(t, p)| (t.to_string(), p)).collect();
-    let progress = |task: &Task| by_key.get(&task.to_string()).copied();
-    let mut next = match progress(&Task::Plan) {
-        None => vec![Task::Plan],
-        Some(Progress::Pending | Progress::Warm) => Vec::new(),
-        Some(Progress::Planned { chunks, findings, rechecks })
-            if !chunks.is_empty() || *rechecks =>
-        {
-            let mut next = if halted { Vec::new() } else { passes(chunks, jobs, &progress) };
-            next.extend((*rechecks && !halted).then_some(Task::Recheck));
-            next.retain(|task| progress(task).is_none());
-            let busy = jobs.iter().any(|(task, job)| task.calls_a_model() && !job.has_ended());
-            if next.is_empty() && !busy {
-                let confirmed = jobs.iter().any(|(task, job)| {
-                    matches!((task, job), (Task::Refute(_), Progress::Done { findings: 1.. }))
-                });
-                let merge = (confirmed || (*findings > 0 && !chunks.is_empty()))
-                    && !halted
-                    && progress(&Task::Merge).is_none();
-                next.push(if merge { Task::Merge } else { Task::Publish });
-            }
-            next.push(Task::Announce);
-            next
-        }
-        Some(_) => vec![Task::Publish],
-    };
-    next.retain(|task| progress(task).is_none());
-    next
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Position {
+    /// 0 until it is planned, or when no model has anything to read.
+    pub lens_jobs: usize,
+    /// Until some pass has answered, the model may be useless, so only one chunk is risked on it.
+    pub has_an_answer: bool,
+    /// It starts no further pass, and publishes what it has once its jobs have ended.
+    pub is_halted: bool,
 }
 
-/// The lenses and refuters that may exist by now.
-fn passes<'a>(
-    chunks: &[Vec<String>],
-    jobs: &[(Task, Progress)],
-    progress: &impl Fn(&Task) -> Option<&'a Progress>,
-) -> Vec<Task> {
-    // Until one lens has answered, the model may be useless: risk only the first chunk on it.
-    let proven = jobs.iter().any(|job| matches!(job, (Task::Lens(_), Progress::Done { .. })));
-    let mut tasks = Vec::new();
-    for (chunk, lenses) in chunks.iter().enumerate() {
-        let focuses = lenses.iter().map(|lens| Focus { chunk, lens: lens.clone() });
-        let states: Vec<_> =
-            focuses.map(|focus| (progress(&Task::Lens(focus.clone())), focus)).collect();
-        let cached =
-            states.iter().any(|(s, _)| matches!(s, Some(Progress::Warm | Progress::Done { .. })));
-        let all_failed = states.iter().all(|(state, _)| *state == Some(&Progress::Failed));
-        for (state, focus) in states {
-            if let Some(Progress::Done { findings: 1.. }) = state {
-                tasks.push(Task::Refute(focus.clone()));
-            }
-            tasks.push(Task::Lens(focus));
-            // One call at a time, until one has written the shared prefix to the cache.
-            if !cached && state != Some(&Progress::Failed) {
-                break;
-            }
+/// The tasks to create, given a run's jobs and whether each has ended. Calling it again creates
+/// nothing twice.
+pub fn advance(run: Position, jobs: &[(Task, bool)]) -> Vec<Task> {
+    let has = |wanted: &Task| jobs.iter().any(|(task, _)| task == wanted);
+    let mut next = if !jobs.contains(&(Task::Plan, true)) {
+        vec![Task::Plan]
+    } else if run.lens_jobs == 0 {
+        vec![Task::Publish]
+    } else {
+        let is_busy = jobs.iter().any(|(task, has_ended)| task.runs_passes() && !has_ended);
+        let room = match run {
+            Position { is_halted: true, .. } => 0,
+            Position { has_an_answer: true, .. } => run.lens_jobs,
+            _ => usize::from(!is_busy),
+        };
+        let lenses = (0..run.lens_jobs).map(|chunk| Task::Lens { chunk });
+        let mut next = Vec::from_iter(lenses.filter(|task| !has(task)).take(room));
+        if next.is_empty() && !is_busy {
+            // The job of a lone chunk concludes too.
+            let is_over = run.is_halted || run.lens_jobs == 1 || has(&Task::Conclude);
+            next.push(if is_over { Task::Publish } else { Task::Conclude });
         }
-        if !proven && !all_failed {
-            break;
-        }
-    }
-    tasks
+        next.push(Task::Announce);
+        next
+    };
+    next.retain(|task| !has(task));
+    next
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-    use crate::fixtures::seeded;
 
-    struct Run(Vec<(Task, Progress)>);
+    const THREE_CHUNKS: Position =
+        Position { lens_jobs: 3, has_an_answer: false, is_halted: false };
 
-    impl Run {
-        fn planned(chunks: usize) -> Self {
-            let chunks = vec![vec!["a".into(), "b".into(), "c".into()]; chunks];
-            Self(vec![(Task::Plan, Progress::Planned { chunks, findings: 0, rechecks: false })])
-        }
-
-        fn step(&mut self, halted: bool) -> Vec<String> {
-            let created = advance(halted, &self.0);
-            self.0.extend(created.iter().map(|task| (task.clone(), Progress::Pending)));
-            created.iter().map(Task::to_string).collect()
-        }
-
-        fn after(&mut self, key: &str, progress: Progress) -> Vec<String> {
-            self.0.iter_mut().find(|(task, _)| task.to_string() == key).unwrap().1 = progress;
-            self.step(false)
-        }
+    fn next(run: Position, lenses: &[bool], conclude: Option<bool>) -> Vec<String> {
+        let mut jobs = vec![(Task::Plan, true), (Task::Announce, false)];
+        jobs.extend(lenses.iter().enumerate().map(|(chunk, &ended)| (Task::Lens { chunk }, ended)));
+        jobs.extend(conclude.map(|ended| (Task::Conclude, ended)));
+        advance(run, &jobs).iter().map(Task::to_string).collect()
     }
 
     #[test]
-    fn one_lens_warms_the_cache_and_one_answer_opens_the_other_chunks() {
-        let mut run = Run::planned(2);
-        assert_eq!(run.step(false), ["lens-0-a", "announce"]);
-        assert_eq!(run.after("lens-0-a", Progress::Warm), ["lens-0-b", "lens-0-c"]);
-        assert_eq!(
-            run.after("lens-0-b", Progress::Done { findings: 2 }),
-            ["refute-0-b", "lens-1-a"]
-        );
+    fn one_chunk_at_a_time_is_risked_until_the_model_has_answered() {
+        assert_eq!(next(THREE_CHUNKS, &[], None), ["lens-0"]);
+        assert_eq!(next(THREE_CHUNKS, &[false], None), [""; 0]);
+        assert_eq!(next(THREE_CHUNKS, &[true], None), ["lens-1"]);
+        let answered = Position { has_an_answer: true, ..THREE_CHUNKS };
+        assert_eq!(next(answered, &[false], None), ["lens-1", "lens-2"]);
     }
 
     #[test]
-    fn a_model_that_has_not_replied_is_tried_one_lens_at_a_time() {
-        let mut run = Run::planned(9);
-        run.step(false);
-        assert_eq!(run.after("lens-0-a", Progress::Failed), ["lens-0-b"]);
+    fn a_run_is_concluded_and_then_published_once_all_its_lenses_have_ended() {
+        assert_eq!(next(THREE_CHUNKS, &[true, false, true], None), [""; 0]);
+        assert_eq!(next(THREE_CHUNKS, &[true; 3], None), ["conclude"]);
+        assert_eq!(next(THREE_CHUNKS, &[true; 3], Some(false)), [""; 0]);
+        assert_eq!(next(THREE_CHUNKS, &[true; 3], Some(true)), ["publish"]);
+        assert_eq!(next(Position::default(), &[], None), ["publish"]);
+        let one_chunk = Position { lens_jobs: 1, ..THREE_CHUNKS };
+        assert_eq!(next(one_chunk, &[true], None), ["publish"]);
     }
 
     #[test]
-    fn a_run_without_model_work_is_published_at_once() {
-        assert_eq!(Run::planned(0).step(false), ["publish"]);
-        assert_eq!(Run(vec![(Task::Plan, Progress::Failed)]).step(false), ["publish"]);
-    }
-
-    proptest! {
-        #![proptest_config(seeded())]
-
-        #[test]
-        fn every_history_publishes_once_and_last(
-            chunks in 1..4usize,
-            choices in prop::collection::vec((any::<prop::sample::Index>(), 0..4usize), 1..40),
-            halt_at in 0..100usize,
-        ) {
-            let mut run = Run::planned(chunks);
-            for (turn, (pick, outcome)) in choices.iter().cycle().take(200).enumerate() {
-                run.step(turn >= halt_at);
-                prop_assert!(advance(turn >= halt_at, &run.0).is_empty());
-                let published = run.0.iter().any(|(task, _)| *task == Task::Publish);
-                let mut open: Vec<_> =
-                    run.0.iter_mut().filter(|(t, p)| t.calls_a_model() && !p.has_ended()).collect();
-                prop_assert_eq!(published, open.is_empty());
-                if published {
-                    let lenses = run.0.iter().filter(|(task, _)| matches!(task, Task::Lens(_))).count();
-                    prop_assert!(turn >= halt_at || lenses == chunks * 3);
-                    return Ok(());
-                }
-                let index = pick.index(open.len());
-                let job = &mut open[index].1;
-                *job = match outcome {
-                    0 if *job == Progress::Pending => Progress::Warm,
-                    1 => Progress::Failed,
-                    _ => Progress::Done { findings: outcome % 2 },
-                };
-            }
-            prop_assert!(false, "the run never ended");
-        }
+    fn a_halted_run_publishes_what_it_has() {
+        let halted = Position { is_halted: true, has_an_answer: true, ..THREE_CHUNKS };
+        assert_eq!(next(halted, &[false], None), [""; 0]);
+        assert_eq!(next(halted, &[true], None), ["publish"]);
     }
 }

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::books::CallRecord;
+use crate::job::Output;
+
 /// Unusable replies tolerated before any pass has answered. One more than there are lenses, so
 /// that each may need a repair.
 const MAX_UNUSABLE_REPLIES: u64 = 8;
@@ -15,6 +18,20 @@ pub struct Health {
     pub failed_passes: u64,
     pub unusable_replies: u64,
     pub tokens: u64,
+}
+
+impl Health {
+    pub fn count_call(&mut self, call: &CallRecord) {
+        self.unusable_replies += u64::from(!call.is_usable);
+        self.tokens += call.usage.tokens.total();
+    }
+
+    /// A budget that has run out says nothing against the model.
+    pub fn count_pass(&mut self, output: &Output) {
+        self.answered_passes += u64::from(output.failure().is_none());
+        self.failed_passes +=
+            u64::from(matches!(output, Output::Failed(_) | Output::Unavailable(_)));
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]

@@ -7,7 +7,6 @@ use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{PullRef, Repo, RunId};
-use crate::job::Task;
 use crate::settings::{Budget, Settings};
 
 const NANOS_PER_DOLLAR: f64 = 1e9;
@@ -62,7 +61,7 @@ impl Add for Amount {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum BudgetKind {
     Run,
     PullRequest,
     RepositoryDay,
@@ -74,7 +73,7 @@ pub enum Kind {
     Evaluation,
 }
 
-impl Kind {
+impl BudgetKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Run => "run",
@@ -97,7 +96,7 @@ impl Kind {
             |budget: Option<Budget>| Amount::UNLIMITED.or_set(budget.unwrap_or_default());
         match self {
             Self::Run => {
-                let tokens = settings.limits.max_run_tokens.get().max(20_000_000);
+                let tokens = settings.review.limits.max_run_tokens.get().max(20_000_000);
                 Amount::new(tokens, 25.0).or_set(budgets.run)
             }
             Self::Evaluation => Amount::UNLIMITED,
@@ -127,7 +126,7 @@ impl Kind {
 pub struct Account {
     /// Made of ids where there are any, so that a rename does not refill a budget.
     pub key: String,
-    pub kind: Kind,
+    pub kind: BudgetKind,
     /// The repository, group or organisation, as people call it.
     pub holder: String,
     pub ceiling: Amount,
@@ -136,7 +135,7 @@ pub struct Account {
 }
 
 impl Account {
-    fn new(kind: Kind, id: &str, holder: &str, settings: &Settings, now: Timestamp) -> Self {
+    fn new(kind: BudgetKind, id: &str, holder: &str, settings: &Settings, now: Timestamp) -> Self {
         let renews_at = kind.renewal(now).map(Timestamp::as_millisecond);
         Self {
             key: format!("{} {id} {}", kind.name(), renews_at.unwrap_or(0)),
@@ -155,16 +154,18 @@ pub fn accounts(
     pull: Option<&PullRef>,
     now: Timestamp,
 ) -> Vec<Account> {
-    let account = |kind: Kind, id: &dyn ToString, holder: &str| {
+    let account = |kind: BudgetKind, id: &dyn ToString, holder: &str| {
         Account::new(kind, &id.to_string(), holder, settings, now)
     };
-    let mut accounts = Vec::from_iter(run.map(|run| account(Kind::Run, &run.0, "")));
+    let mut accounts = Vec::from_iter(run.map(|run| account(BudgetKind::Run, &run.0, "")));
     if let Some(pull @ PullRef { repo, .. }) = pull {
-        accounts.push(account(Kind::PullRequest, pull, repo.name.as_str()));
-        accounts.push(account(Kind::RepositoryDay, &repo.id, repo.name.as_str()));
+        accounts.push(account(BudgetKind::PullRequest, pull, repo.name.as_str()));
+        accounts.push(account(BudgetKind::RepositoryDay, &repo.key(), repo.name.as_str()));
         for (name, _) in settings.groups_of(&repo.name) {
-            accounts
-                .extend([Kind::GroupDay, Kind::GroupMonth].map(|kind| account(kind, name, name)));
+            accounts.extend(
+                [BudgetKind::GroupDay, BudgetKind::GroupMonth]
+                    .map(|kind| account(kind, name, name)),
+            );
         }
         accounts.extend(of_the_organisation(settings, repo, now));
     }
@@ -174,7 +175,7 @@ pub fn accounts(
 pub fn of_the_organisation(settings: &Settings, repo: &Repo, now: Timestamp) -> [Account; 2] {
     let owner = repo.name.parts().0.to_lowercase();
     let id = repo.installation.map_or(owner.clone(), |id| id.to_string());
-    [Kind::OrganisationDay, Kind::OrganisationMonth]
+    [BudgetKind::OrganisationDay, BudgetKind::OrganisationMonth]
         .map(|kind| Account::new(kind, &id, &owner, settings, now))
 }
 
@@ -190,23 +191,6 @@ pub enum Rank {
 }
 
 impl Rank {
-    /// A pass that `has_begun` ranks high, since stopping it would waste its earlier calls.
-    pub fn of(task: &Task, has_begun: bool) -> Self {
-        let rank = match task {
-            Task::Lens(focus) => match focus.lens.as_str() {
-                // A second opinion is the first thing to do without.
-                lens if lens != focus.brief() => Self::Polish,
-                "comments" | "simplicity" => Self::Polish,
-                "performance" => Self::Important,
-                "correctness" | "security" => Self::Essential,
-                _ => Self::Supporting,
-            },
-            Task::Refute(_) | Task::Recheck | Task::Merge => Self::Verifying,
-            _ => Self::Important,
-        };
-        if has_begun { rank.max(Self::Essential) } else { rank }
-    }
-
     /// How much of a ceiling a pass may fill. It leaves a share for those that rank above it, and
     /// under a small ceiling room for a few calls like its own.
     fn allowance(self, ceiling: Amount, worst: Amount) -> Amount {
@@ -272,20 +256,20 @@ pub fn decide(books: &[(&Account, Balance)], worst: Amount, rank: Rank) -> Resul
 fn shortfall(account: &Account, would_ever_fit: bool) -> Shortfall {
     let holder = &account.holder;
     let budget = match account.kind {
-        Kind::Run => "the run's budget".into(),
-        Kind::Evaluation => EVALUATION.into(),
-        Kind::PullRequest => "this pull request's budget".into(),
-        Kind::RepositoryDay => "this repository's daily budget".into(),
-        Kind::GroupDay => format!("the daily budget of the group {holder}"),
-        Kind::GroupMonth => format!("the monthly budget of the group {holder}"),
-        Kind::OrganisationDay => "the organisation's daily budget".into(),
-        Kind::OrganisationMonth => "the organisation's monthly budget".to_owned(),
+        BudgetKind::Run => "the run's budget".into(),
+        BudgetKind::Evaluation => EVALUATION.into(),
+        BudgetKind::PullRequest => "this pull request's budget".into(),
+        BudgetKind::RepositoryDay => "this repository's daily budget".into(),
+        BudgetKind::GroupDay => format!("the daily budget of the group {holder}"),
+        BudgetKind::GroupMonth => format!("the monthly budget of the group {holder}"),
+        BudgetKind::OrganisationDay => "the organisation's daily budget".into(),
+        BudgetKind::OrganisationMonth => "the organisation's monthly budget".to_owned(),
     };
     let returns_at = account.renews_at.filter(|_| would_ever_fit);
     let outlook =
         match (returns_at.and_then(|at| Timestamp::from_millisecond(at).ok()), account.kind) {
             (Some(at), _) => format!("it returns on {}", at.strftime("%Y-%m-%d at %H:%M UTC")),
-            (None, Kind::Run) if would_ever_fit => {
+            (None, BudgetKind::Run) if would_ever_fit => {
                 "another review goes on where this one stopped".into()
             }
             (None, _) => "only a higher budget would make room".into(),
@@ -305,7 +289,7 @@ mod tests {
         [Rank::Polish, Rank::Supporting, Rank::Important, Rank::Essential, Rank::Verifying];
 
     fn accounts_at(settings: &str, now: &str) -> Vec<Account> {
-        let repo = Repo { id: 1, name: "Acme/pay-api".parse().unwrap(), installation: Some(2) };
+        let repo = Repo::on_github(1, "Acme/pay-api".parse().unwrap(), Some(2));
         let (settings, pull) = (toml::from_str(settings).unwrap(), PullRef { repo, number: 3 });
         accounts(&settings, Some(RunId(4)), Some(&pull), now.parse().unwrap())
     }
@@ -333,7 +317,7 @@ mod tests {
             ["2027-01-30T23:59:59Z", "2027-01-31T00:00:00Z"].map(|now| accounts_at("", now));
         let renewed = before.iter().zip(&after).filter(|(a, b)| a.key != b.key);
         let renewed: Vec<_> = renewed.map(|(account, _)| account.kind).collect();
-        assert_eq!(renewed, [Kind::RepositoryDay, Kind::OrganisationDay]);
+        assert_eq!(renewed, [BudgetKind::RepositoryDay, BudgetKind::OrganisationDay]);
     }
 
     #[test]

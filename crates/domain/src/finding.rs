@@ -48,8 +48,9 @@ impl FromStr for Severity {
 
 /// What a lens or a rule says about some lines, before it is tied to the diff.
 #[derive(Clone, Debug)]
-pub struct Claim {
-    pub rule: String,
+pub struct Assertion {
+    pub source: Source,
+    pub rule: RuleId,
     pub severity: Severity,
     pub title: String,
     pub message: String,
@@ -60,7 +61,7 @@ pub struct Claim {
 pub struct Finding {
     pub id: String,
     pub fingerprint: String,
-    pub rule: String,
+    pub rule: RuleId,
     pub file: String,
     /// The file's name at base, when the finding is about code removed during a rename.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -77,14 +78,77 @@ pub struct Finding {
     /// A replacement for exactly those lines.
     pub fix: Option<String>,
     pub anchor: Anchor,
-    /// Why the refuter let it stand. A parser's findings need none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub confirmation: Option<String>,
+    #[serde(rename = "confirmation", default, skip_serializing_if = "Source::is_a_parser")]
+    pub source: Source,
+}
+
+/// What found it. It is stored as the refuter's words, which a parser's finding lacks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Source {
+    #[default]
+    Parser,
+    /// With why the refuter let it stand, which is empty in a candidate and in a marker.
+    Model(String),
+}
+
+impl Source {
+    pub fn is_a_parser(&self) -> bool {
+        *self == Self::Parser
+    }
+
+    pub fn confirmation(&self) -> Option<&str> {
+        match self {
+            Self::Parser => None,
+            Self::Model(why) => Some(why),
+        }
+    }
+}
+
+/// Such as `sql/index-not-concurrent`: a lens or a pack, and one of its rules.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RuleId(String);
+
+impl RuleId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The lens or the pack.
+    pub fn group(&self) -> &str {
+        self.0.split_once('/').map_or(&self.0, |(group, _)| group)
+    }
+}
+
+impl From<&str> for RuleId {
+    fn from(id: &str) -> Self {
+        Self(id.into())
+    }
+}
+
+impl std::ops::Deref for RuleId {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for RuleId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
 }
 
 impl Finding {
     /// Ties a claim to `span` of `text`, the file on `side`. `None` when the diff changes no line.
-    pub fn new(claim: Claim, diff: &FileDiff, side: Side, text: &str, span: Span) -> Option<Self> {
+    pub fn new(
+        claim: Assertion,
+        diff: &FileDiff,
+        side: Side,
+        text: &str,
+        span: Span,
+    ) -> Option<Self> {
         let path = &diff.file.path;
         let original_path = diff.file.path_at(Side::Base).unwrap_or(path);
         let fingerprint = identity::fingerprint(original_path, text, span, &claim.rule);
@@ -111,7 +175,7 @@ impl Finding {
             quote: clip(&quote, MAX_CODE_CHARS).into_owned(),
             fix,
             anchor: anchor::place(diff, side, span)?,
-            confirmation: None,
+            source: claim.source,
         })
     }
 
@@ -157,6 +221,12 @@ pub fn place(side: Side, Span { start, end }: Span) -> String {
     }
 }
 
+/// Of those that have one.
+pub fn ids<'a>(kept: &'a [Finding], dropped: &'a [Dropped]) -> Vec<&'a String> {
+    let all = kept.iter().map(|kept| &kept.id).chain(dropped.iter().map(|dropped| &dropped.id));
+    all.filter(|id| !id.is_empty()).collect()
+}
+
 /// Most severe first, then in reading order.
 pub fn sort(findings: &mut [Finding]) {
     findings.sort_by(|a, b| {
@@ -175,7 +245,7 @@ pub struct Dropped {
     /// Empty for a candidate that was never tied to any code.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub id: String,
-    pub rule: String,
+    pub rule: RuleId,
     pub file: String,
     pub title: String,
     pub quote: String,

@@ -39,6 +39,6 @@ pub fn finding(file: &str, line: u32, severity: Severity) -> Finding {
         quote: "let total = price * quantity;".into(),
         fix: None,
         anchor: Anchor { side: Side::Head, span, head_line: line },
-        confirmation: None,
+        source: crate::finding::Source::Parser,
     }
 }

@@ -56,7 +56,7 @@ checked_string!(
     is_object_id
 );
 checked_string!(
-    /// `owner/name` on GitHub.
+    /// `owner/name`, with any subgroups between the two.
     RepoName,
     "a repository's owner/name",
     is_repo_name
@@ -71,7 +71,10 @@ fn is_repo_name(value: &str) -> bool {
         !matches!(part, "" | "." | "..")
             && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
     };
-    value.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name))
+    // `github.com/acme/shop` is part of an address.
+    let starts_with_a_host = |owner: &str, rest: &str| owner.contains('.') && rest.contains('/');
+    value.split('/').all(is_part)
+        && value.split_once('/').is_some_and(|(owner, rest)| !starts_with_a_host(owner, rest))
 }
 
 impl Sha {
@@ -81,6 +84,7 @@ impl Sha {
 }
 
 impl RepoName {
+    /// The owner, and the rest.
     pub fn parts(&self) -> (&str, &str) {
         self.0.split_once('/').expect("checked when it was made")
     }
@@ -95,14 +99,53 @@ impl RepoName {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ForgeKind {
+    #[default]
+    GitHub = 0,
+}
+
+impl ForgeKind {
+    fn is_the_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// A repository's key has its forge above this many bits of its id.
+const ID_BITS: u32 = 56;
+
 /// A repository, and the App installation through which it is reached.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repo {
-    /// GitHub's id, which survives renames and transfers.
+    #[serde(default, skip_serializing_if = "ForgeKind::is_the_default")]
+    pub forge: ForgeKind,
+    /// The forge's id for it, which survives renames and transfers.
     pub id: i64,
     pub name: RepoName,
     /// Absent when a plain token is used in place of an App.
     pub installation: Option<i64>,
+}
+
+impl Repo {
+    pub fn on_github(id: i64, name: RepoName, installation: Option<i64>) -> Self {
+        Self { forge: ForgeKind::GitHub, id, name, installation }
+    }
+
+    /// What the store, the budgets and the mirrors know it by. No two forges share one.
+    pub fn key(&self) -> i64 {
+        (self.forge as i64) << ID_BITS | self.id
+    }
+
+    pub fn from_key(key: i64, name: &str, installation: Option<i64>) -> Result<Self, InvalidId> {
+        match key >> ID_BITS {
+            0 => Ok(Self::on_github(key, name.parse()?, installation)),
+            _ => Err(InvalidId {
+                value: key.to_string(),
+                expected: "the key of a repository on a known forge",
+            }),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,7 +157,7 @@ pub struct PullRef {
 /// A key that survives a rename of the repository.
 impl fmt::Display for PullRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}#{}", self.repo.id, self.number)
+        write!(f, "{}#{}", self.repo.key(), self.number)
     }
 }
 
@@ -130,10 +173,13 @@ mod tests {
 
     #[test]
     fn names_that_would_escape_a_url_or_pass_for_a_flag_are_refused() {
-        for name in ["acme", "acme/..", "acme/shop/pulls", "acme/shop?x=1", "/shop"] {
+        for name in
+            ["acme", "acme/..", "acme/a/../b", "github.com/acme/shop", "acme/shop?x=1", "/shop"]
+        {
             assert!(name.parse::<RepoName>().is_err(), "{name}");
         }
         assert!("--upload-pack=x".parse::<Sha>().is_err());
         assert_eq!("acme/.github".parse::<RepoName>().unwrap().parts(), ("acme", ".github"));
+        assert_eq!("acme/pay/api".parse::<RepoName>().unwrap().parts(), ("acme", "pay/api"));
     }
 }

@@ -1,5 +1,7 @@
 //! What a look at a pull request calls for, given its latest run.
 
+use std::time::Duration;
+
 use crate::command::Depth;
 use crate::job::Skip;
 
@@ -27,7 +29,7 @@ pub struct Latest {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Decision {
+pub struct Followup {
     pub supersedes_latest: bool,
     pub next: Next,
     /// It is to be looked at again when the operator's pause ends.
@@ -38,12 +40,12 @@ pub struct Decision {
 pub enum Next {
     Nothing,
     Review { asked: Option<Depth> },
-    WaveThrough(Skip),
+    MarkSkipped(Skip),
 }
 
 /// A review that is asked for starts whatever has been reviewed, drafted or skipped, unless by the
 /// operator's pause.
-pub fn decide(now: Situation) -> Decision {
+pub fn decide(now: Situation) -> Followup {
     let latest = now.latest.unwrap_or_default();
     let is_held = now.skip == Some(Skip::PausedByOperator);
     let skip = if now.is_paused { Some(Skip::Paused) } else { now.skip.filter(|_| !now.is_draft) };
@@ -63,13 +65,26 @@ pub fn decide(now: Situation) -> Decision {
     } else if is_wanted {
         Next::Review { asked: now.asked }
     } else {
-        skip.map_or(Next::Nothing, Next::WaveThrough)
+        skip.map_or(Next::Nothing, Next::MarkSkipped)
     };
-    Decision {
+    Followup {
         supersedes_latest: latest.is_running && !goes_on,
         next,
         is_held: now.is_open && is_held && !is_covered,
     }
+}
+
+const FOLLOW_UP_DELAY: Duration = Duration::from_secs(300);
+
+/// A run is most often overdue because it waited for a limit, so another takes over, unless
+/// several have met the same end within a day.
+pub fn follow_up_after_a_deadline(overdue_in_a_day: i64) -> Option<Duration> {
+    (overdue_in_a_day <= 3).then_some(FOLLOW_UP_DELAY)
+}
+
+/// Each waits twice as long as the last, so together they outlast most of a day.
+pub fn follow_up_after_an_outage(earlier_tries: i64) -> Option<Duration> {
+    (earlier_tries < 8).then(|| FOLLOW_UP_DELAY * (1 << earlier_tries))
 }
 
 #[cfg(test)]
@@ -116,7 +131,7 @@ mod tests {
         let (filtered, asked) =
             (Situation { skip: Some(Skip::Label), ..open() }, Some(Depth::Full));
         let requested = Latest { was_asked_for: true, ..running() };
-        assert_eq!(decide(filtered).next, Next::WaveThrough(Skip::Label));
+        assert_eq!(decide(filtered).next, Next::MarkSkipped(Skip::Label));
         assert_eq!(decide(Situation { asked, ..filtered }).next, Next::Review { asked });
         assert_eq!(after(requested, filtered), (false, Next::Nothing));
         assert_eq!(
@@ -129,6 +144,6 @@ mod tests {
     fn the_operators_pause_outweighs_a_request() {
         let skip = Skip::PausedByOperator;
         let decision = decide(Situation { skip: Some(skip), asked: Some(Depth::Full), ..open() });
-        assert_eq!((decision.next, decision.is_held), (Next::WaveThrough(skip), true));
+        assert_eq!((decision.next, decision.is_held), (Next::MarkSkipped(skip), true));
     }
 }

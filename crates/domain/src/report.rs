@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use crate::account::{Assessment, Read, Skipped, assess};
 use crate::finding::{Dropped, Fate, Finding};
 use crate::ids::Sha;
-
 use crate::text::count;
 use crate::usage::Usage;
 

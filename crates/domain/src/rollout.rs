@@ -73,7 +73,7 @@ mod tests {
     use super::*;
 
     fn presence(rollout: &str, id: i64, name: &str, topics: &[String]) -> Presence {
-        let repo = Repo { id, name: name.parse().unwrap(), installation: None };
+        let repo = Repo::on_github(id, name.parse().unwrap(), None);
         toml::from_str::<Rollout>(rollout).unwrap().presence(&repo, &[], topics)
     }
 

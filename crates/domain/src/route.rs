@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::account::{SkipKind, Skipped};
 use crate::attributes::Attributes;
-use crate::diff::{Content, FileChange, Side, Status};
+use crate::diff::{Content, FileChange, FileStatus, Side};
 use crate::glob::Patterns;
 use crate::notebook;
 use crate::produced::{Evidence, evidence_for};
-use crate::settings::Settings;
+use crate::settings::ReviewSettings;
 use crate::text::{is_plain_path, split_path};
 
 const LOCK_FILES: &[&str] = &[
@@ -57,7 +57,7 @@ pub struct Router {
 
 impl Router {
     pub fn new(
-        settings: &Settings,
+        settings: &ReviewSettings,
         attributes: Attributes,
         evidence: BTreeSet<Evidence>,
     ) -> Result<Self, globset::Error> {
@@ -93,7 +93,7 @@ impl Router {
             self.kind_to_skip(file, path).filter(|kind| !(was_reviewed && is_unread_place(kind)))
         {
             let replaces_code =
-                kind == SkipKind::Symlink && file.status != Status::Deleted && is_source(path);
+                kind == SkipKind::Symlink && file.status != FileStatus::Deleted && is_source(path);
             Err(if replaces_code {
                 Skipped::because(path, SkipKind::NoReader, "it is a symbolic link")
             } else {
@@ -109,7 +109,7 @@ impl Router {
 
     /// Whether the file was not reviewed as code under its old name, so that all of it is new to us.
     pub fn was_out_of_sight(&self, file: &FileChange) -> bool {
-        matches!(&file.status, Status::Renamed { from } if self.kind_to_skip(file, from).is_some() || (is_source(&file.path) && !is_source(from)))
+        matches!(&file.status, FileStatus::Renamed { from } if self.kind_to_skip(file, from).is_some() || (is_source(&file.path) && !is_source(from)))
     }
 
     /// Whether git attributes insist that the file is written by people, whatever its header says.
@@ -152,7 +152,8 @@ mod tests {
     use super::*;
 
     fn skip(router: &Router, path: &str, bytes: u64) -> Option<SkipKind> {
-        let file = FileChange { path: path.into(), status: Status::Added, content: Content::Text };
+        let file =
+            FileChange { path: path.into(), status: FileStatus::Added, content: Content::Text };
         router.route(&file, bytes).err().map(|skipped| skipped.kind)
     }
 
@@ -161,7 +162,8 @@ mod tests {
         let evidence =
             evidence_for("a/vendor/x/y.go").into_iter().chain(evidence_for("api/user.pb.go"));
         let router =
-            Router::new(&Settings::default(), Attributes::default(), evidence.collect()).unwrap();
+            Router::new(&ReviewSettings::default(), Attributes::default(), evidence.collect())
+                .unwrap();
         assert_eq!(skip(&router, "b/vendor/x/y.go", 1), None);
         assert_eq!(skip(&router, "api/user.min.js", 1), None);
         assert_eq!(skip(&router, "web/Cargo.lock", 9 << 20), Some(SkipKind::Lock));
@@ -179,7 +181,7 @@ mod tests {
         attributes.add("", "api/*.ts linguist-generated\r\nvendor/** -linguist-vendored\r\n");
         attributes.add("api/", "manual.ts linguist-generated=false\n");
         let router = Router::new(
-            &Settings::default(),
+            &ReviewSettings::default(),
             attributes,
             evidence_for("vendor/ours.go").into_iter().collect(),
         )

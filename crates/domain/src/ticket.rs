@@ -13,7 +13,7 @@ const MAX_KEYS: usize = 8;
 const MAX_TICKET_CHARS: usize = 5000;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Key {
+pub enum TicketKey {
     GitHub {
         repo: RepoName,
         number: u64,
@@ -25,7 +25,7 @@ pub enum Key {
     },
 }
 
-impl std::fmt::Display for Key {
+impl std::fmt::Display for TicketKey {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::GitHub { repo, number } => write!(f, "{repo}#{number}"),
@@ -38,12 +38,12 @@ impl std::fmt::Display for Key {
 pub struct Ticket {
     pub title: String,
     pub text: String,
-    pub parent: Option<Key>,
+    pub parent: Option<TicketKey>,
 }
 
 impl Ticket {
     /// `relation` is such as "Ticket" or "Its parent".
-    pub fn quoted(&self, relation: &str, key: &Key) -> String {
+    pub fn quoted(&self, relation: &str, key: &TicketKey) -> String {
         format!(
             "{relation} {key}: {}\n{}",
             clip(&self.title, 300),
@@ -63,7 +63,7 @@ pub struct Asker<'a> {
 impl TicketSettings {
     /// Those of the title and the branch first, and then those that the body closes. `ABC-1` is only
     /// a key where `ABC` is a known project, or `UTF-8` would be one.
-    pub fn keys(&self, asker: &Asker<'_>, title: &str, branch: &str, body: &str) -> Vec<Key> {
+    pub fn keys(&self, asker: &Asker<'_>, title: &str, branch: &str, body: &str) -> Vec<TicketKey> {
         static KEY: LazyLock<Regex> = LazyLock::new(|| {
             let kinds = [
                 r"(?s:<!--.*?-->|```.*?```)",
@@ -79,13 +79,13 @@ impl TicketSettings {
             let part = |name: &str| found.name(name).map(|part| part.as_str());
             let number = part("issue").or(part("number")).or(part("serial"))?.parse().ok()?;
             if let Some(project) = part("project").map(str::to_uppercase) {
-                return self.project(&project).map(|_| Key::Tracked { project, number });
+                return self.project(&project).map(|_| TicketKey::Tracked { project, number });
             }
             part("origin").is_none_or(|origin| origin == asker.web_origin).then_some(())?;
             let repo = part("linked")
                 .or(part("repo"))
                 .map_or(Some(asker.repo.clone()), |name| name.parse().ok())?;
-            Some(Key::GitHub { repo, number })
+            Some(TicketKey::GitHub { repo, number })
         };
         let closing = CLOSING.find_iter(body).map(|found| found.as_str());
         let mut keys = Vec::new();
@@ -106,7 +106,7 @@ impl TicketSettings {
             .split_once('-')
             .filter(|(_, words)| keys.is_empty() && words.starts_with(char::is_alphabetic));
         let number = of_branch.and_then(|(number, _)| number.parse().ok());
-        keys.extend(number.map(|number| Key::GitHub { repo: asker.repo.clone(), number }));
+        keys.extend(number.map(|number| TicketKey::GitHub { repo: asker.repo.clone(), number }));
         keys
     }
 
@@ -118,13 +118,15 @@ impl TicketSettings {
 
     /// Where to read the ticket, or why it may not be read. Whether another repository on GitHub is
     /// private is for the caller to find out.
-    pub fn tracker(&self, asker: &Asker<'_>, key: &Key) -> Result<Tracker, &'static str> {
+    pub fn tracker(&self, asker: &Asker<'_>, key: &TicketKey) -> Result<Tracker, &'static str> {
         let name = match key {
-            Key::GitHub { repo, .. } if repo.as_str().eq_ignore_ascii_case(asker.repo.as_str()) => {
+            TicketKey::GitHub { repo, .. }
+                if repo.as_str().eq_ignore_ascii_case(asker.repo.as_str()) =>
+            {
                 return Ok(Tracker::Github);
             }
-            Key::GitHub { repo, .. } => repo.as_str(),
-            Key::Tracked { project, .. } => project,
+            TicketKey::GitHub { repo, .. } => repo.as_str(),
+            TicketKey::Tracked { project, .. } => project,
         };
         match self
             .project(name)
@@ -153,7 +155,7 @@ mod tests {
             is_private: true,
             web_origin: "https://github.com",
         };
-        settings.keys(&asker, title, branch, body).iter().map(Key::to_string).collect()
+        settings.keys(&asker, title, branch, body).iter().map(TicketKey::to_string).collect()
     }
 
     #[test]

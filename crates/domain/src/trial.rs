@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Severity;
-use crate::ledger::{Fortune, Resolution, WHOLE, reactions};
+use crate::ledger::{PullState, Resolution, WHOLE, reactions};
 use crate::memory::Memory;
 
 /// What a person did on a pull request, and when, in milliseconds since the epoch.
@@ -44,11 +44,11 @@ pub struct Trial {
 impl Trial {
     pub fn new(
         memory: &Memory,
-        fortune: Fortune<'_>,
+        state: PullState<'_>,
         reception: &Reception<'_>,
         cost_usd: Option<f64>,
     ) -> Self {
-        let mut posted = reactions(memory, fortune);
+        let mut posted = reactions(memory, state);
         posted.retain(|reaction| reaction.shown_as.speaks());
         let with = |resolution| {
             posted.iter().filter(move |reaction| reaction.resolution == Some(resolution))
@@ -61,7 +61,7 @@ impl Trial {
         let approved_at =
             approvals.iter().map(|act| act.at).min().filter(|at| *at >= began_at / 1000 * 1000);
         Self {
-            is_merged: matches!(fortune, Fortune::Merged { .. }),
+            is_merged: matches!(state, PullState::Merged { .. }),
             comments: BTreeSet::from_iter(memory.findings.iter().filter_map(|known| known.comment))
                 .len(),
             findings: posted.len(),

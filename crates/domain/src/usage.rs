@@ -86,6 +86,13 @@ impl Default for Usage {
     }
 }
 
+impl Usage {
+    /// Without the noise that a sum of floats gathers.
+    pub fn rounded(self) -> Self {
+        Self { cost_usd: self.cost_usd.map(|dollars| (dollars * 1e9).round() / 1e9), ..self }
+    }
+}
+
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.calls += other.calls;

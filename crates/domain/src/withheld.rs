@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use crate::account::SkipKind;
 use crate::glob::{self, Patterns};
 use crate::route::is_source;
-use crate::settings::Settings;
+use crate::settings::ReviewSettings;
 use crate::text::{original_of, split_path};
 
 /// Files whose job is to hold secrets. No redaction can tell those from other values.
@@ -33,7 +33,7 @@ static SECRET_FILES: LazyLock<globset::GlobSet> = LazyLock::new(|| {
 pub struct Withheld(Patterns);
 
 impl Withheld {
-    pub fn new(settings: &Settings) -> Result<Self, globset::Error> {
+    pub fn new(settings: &ReviewSettings) -> Result<Self, globset::Error> {
         Patterns::new(&settings.never_send).map(Self)
     }
 
@@ -60,7 +60,8 @@ fn holds_secrets(path: &str) -> bool {
     let name = split_path(path).1.to_lowercase();
     let is_an_example = name.split(['.', '-', '_']).any(|word| EXAMPLE_WORDS.contains(&word));
     // `example.com.key` is a key, whatever it is named after.
-    !is_source(path) && !(is_an_example && name.contains("env")) && SECRET_FILES.is_match(path)
+    let is_harmless = is_source(path) || (is_an_example && name.contains("env"));
+    !is_harmless && SECRET_FILES.is_match(path)
 }
 
 #[cfg(test)]
@@ -69,7 +70,7 @@ mod tests {
 
     #[test]
     fn examples_and_code_are_not_taken_for_secrets() {
-        let withheld = Withheld::new(&Settings::default()).unwrap();
+        let withheld = Withheld::new(&ReviewSettings::default()).unwrap();
         for path in [
             "a/.ENV",
             ".env.local",

@@ -93,7 +93,7 @@ pub struct Shift {
 
 /// Grounded precision and recall, of the findings down to one severity.
 #[derive(Serialize)]
-pub struct Point {
+pub struct TradeOff {
     pub findings: &'static str,
     pub precision: f64,
     pub recall: f64,
@@ -106,7 +106,7 @@ pub struct Comparison {
     pub models: [BTreeSet<String>; 2],
     pub judges: [BTreeSet<String>; 2],
     pub measures: Vec<Row>,
-    pub curves: [Vec<Point>; 2],
+    pub curves: [Vec<TradeOff>; 2],
     /// Most severe first.
     pub gained: Vec<Shift>,
     pub lost: Vec<Shift>,
@@ -227,14 +227,14 @@ fn shifts_in([a, b]: &Pair<'_>) -> Result<Vec<Shift>> {
     Ok(targets.iter().enumerate().filter_map(shift).collect())
 }
 
-fn curve(pulls: &[&PullScore]) -> Vec<Point> {
+fn curve(pulls: &[&PullScore]) -> Vec<TradeOff> {
     let levels = [
         ("high", micro(pulls, |pull| pull.rated_high)),
         ("high and medium", micro(pulls, |pull| pull.rated_medium_or_high)),
         ("all", overall(pulls)),
     ];
     let point = |(findings, metrics): (_, Option<Metrics>)| {
-        Some(Point {
+        Some(TradeOff {
             findings,
             precision: metrics?.grounded_precision?,
             recall: metrics?.grounded_recall?,

@@ -130,7 +130,7 @@ impl Candidate {
 
     pub fn rated(finding: &Finding, producer: &str) -> Self {
         Self {
-            rule: Some(finding.rule.clone()),
+            rule: Some(finding.rule.to_string()),
             severity: Some(finding.severity),
             ..Self::plain(finding, producer)
         }

@@ -97,7 +97,7 @@ impl Judgement {
     }
 }
 
-pub struct Line {
+pub struct JudgementLine {
     pub number: usize,
     /// As it stands in the file, with whatever a person has added.
     pub text: String,
@@ -108,18 +108,18 @@ pub struct Line {
 pub struct Judgements {
     pub path: PathBuf,
     /// By the key of each pull request.
-    pub lines: BTreeMap<String, Vec<Line>>,
+    pub lines: BTreeMap<String, Vec<JudgementLine>>,
 }
 
 impl Judgements {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut lines: BTreeMap<_, Vec<Line>> = BTreeMap::new();
+        let mut lines: BTreeMap<_, Vec<JudgementLine>> = BTreeMap::new();
         for (text, number) in
             files::read_text(path)?.lines().zip(1..).filter(|(text, _)| !text.trim().is_empty())
         {
             let judgement: Judgement = files::parse(text, path, number)?;
             let of_the_pull = lines.entry(judgement.pr_key.clone()).or_default();
-            let is_twin = |line: &&Line| {
+            let is_twin = |line: &&JudgementLine| {
                 (line.judgement.candidate, line.judgement.refuted)
                     == (judgement.candidate, judgement.refuted)
             };
@@ -130,12 +130,12 @@ impl Judgements {
                     twin.number
                 );
             }
-            of_the_pull.push(Line { number, text: text.into(), judgement });
+            of_the_pull.push(JudgementLine { number, text: text.into(), judgement });
         }
         Ok(Self { path: path.into(), lines })
     }
 
-    pub fn of(&self, key: &str) -> &[Line] {
+    pub fn of(&self, key: &str) -> &[JudgementLine] {
         self.lines.get(key).map_or(&[], Vec::as_slice)
     }
 
@@ -158,20 +158,22 @@ impl Judgements {
         new: Vec<Judgement>,
         golden: &Golden,
         review: &Review,
-    ) -> Result<Vec<Line>> {
+    ) -> Result<Vec<JudgementLine>> {
         let audited =
             self.lines.remove(key).into_iter().flatten().filter(|line| line.judgement.is_audited());
         let (mut old, outdated): (Vec<_>, _) =
             audited.partition(|line| line.judgement.misfit(golden, review).is_none());
         let mut lines = Vec::new();
         for judgement in new {
-            let is_it = |line: &Line| {
+            let is_it = |line: &JudgementLine| {
                 (line.judgement.candidate, line.judgement.refuted)
                     == (judgement.candidate, judgement.refuted)
             };
             lines.push(match old.iter().position(is_it) {
                 Some(index) => old.remove(index),
-                None => Line { number: 0, text: serde_json::to_string(&judgement)?, judgement },
+                None => {
+                    JudgementLine { number: 0, text: serde_json::to_string(&judgement)?, judgement }
+                }
             });
         }
         self.lines.insert(key.into(), lines);

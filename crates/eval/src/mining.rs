@@ -21,13 +21,13 @@ const FIX_WORDS: [&str; 8] =
 const MAX_EVIDENCE_CHARS: usize = 3000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum LeadKind {
     ReviewComment,
     LaterFix,
     Ledger,
 }
 
-impl Kind {
+impl LeadKind {
     fn name(self) -> &'static str {
         ["review_comment", "later_fix", "ledger"][self as usize]
     }
@@ -36,7 +36,7 @@ impl Kind {
 /// A sign that something was wrong with some code.
 #[derive(Clone, Debug)]
 pub struct Lead {
-    pub kind: Kind,
+    pub kind: LeadKind,
     pub url: String,
     /// Where the code was seen.
     pub commit: Option<Sha>,
@@ -66,7 +66,7 @@ pub fn reviewed_commit(leads: &[Lead]) -> Option<Sha> {
     let said_on = |commit: &&Sha| {
         leads
             .iter()
-            .filter(|lead| lead.kind != Kind::LaterFix && lead.commit.as_ref() == Some(commit))
+            .filter(|lead| lead.kind != LeadKind::LaterFix && lead.commit.as_ref() == Some(commit))
             .count()
     };
     leads.iter().rev().filter_map(|lead| lead.commit.as_ref()).max_by_key(said_on).cloned()
@@ -111,7 +111,7 @@ pub fn undone(original: &[FileDiff], later: &[FileDiff]) -> Vec<(String, u32, St
 }
 
 /// What a model made of some leads that are about one problem.
-pub struct Reading {
+pub struct Interpretation {
     pub message: String,
     pub reasoning: String,
     pub truth: Truth,
@@ -121,7 +121,7 @@ pub struct Reading {
 
 /// People's decisions go before a model's, and where they disagree nothing is decided. A model
 /// cannot call anything true that nobody changed.
-pub fn golden_finding(leads: &[&Lead], reading: Option<Reading>) -> GoldenFinding {
+pub fn golden_finding(leads: &[&Lead], reading: Option<Interpretation>) -> GoldenFinding {
     let mut decided: Vec<_> = leads.iter().filter_map(|lead| lead.decided).collect();
     decided.dedup();
     let was_changed = leads.iter().any(|lead| lead.afterwards.is_some());

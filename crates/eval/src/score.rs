@@ -7,13 +7,12 @@ use reticent_domain::finding::Severity;
 use reticent_domain::label::{Category, Truth};
 use serde::Serialize;
 
+pub use crate::counts::claims;
 use crate::counts::{Counts, Metrics, Sliced, mean};
 use crate::findings::Golden;
-use crate::judgements::{Agreement, Line};
+use crate::judgements::{Agreement, JudgementLine};
 use crate::pull_score::{PullScore, Removed};
 use crate::sheet::Sheet;
-
-pub use crate::counts::claims;
 
 pub const VERSION: u32 = 1;
 
@@ -186,11 +185,14 @@ impl Score {
     }
 }
 
-fn idle_corrections_in<'a>(golden: &'a Golden, lines: &'a [Line]) -> impl Iterator<Item = usize> {
+fn idle_corrections_in<'a>(
+    golden: &'a Golden,
+    lines: &'a [JudgementLine],
+) -> impl Iterator<Item = usize> {
     let mut kept = Vec::from_iter(lines.iter().filter(|line| !line.judgement.refuted));
     kept.sort_by_key(|line| line.judgement.candidate);
     let claimed = claims(&golden.findings, kept.iter().map(|line| &line.judgement.matches));
-    kept.into_iter().zip(claimed).filter_map(|(Line { number, judgement, .. }, claim)| {
+    kept.into_iter().zip(claimed).filter_map(|(JudgementLine { number, judgement, .. }, claim)| {
         let is_corrected = judgement.judge.as_ref()?.tp_fp != judgement.tp_fp;
         (is_corrected && judgement.tp_fp? != golden.findings[claim?].tp_fp).then_some(*number)
     })

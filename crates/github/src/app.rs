@@ -1,50 +1,62 @@
 //! The App's own affairs: its installations, and the webhooks that it was sent.
 
+use std::time::Duration;
+
+use async_trait::async_trait;
 use http::Method;
 use http::header::LINK;
 use jiff::Timestamp;
 use reticent_domain::ids::{Repo, RepoName};
+use reticent_forge::{Error, InstallationState, Installations, SentWebhook};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::client::{Caller, GitHub, read};
 use crate::error::Result;
 use crate::paging::{Listing, PAGE};
+use crate::quota::Quota;
+use crate::webhook;
 
-#[derive(Debug, PartialEq)]
-pub enum Standing {
-    Active,
-    Suspended,
-    Removed,
-}
+const MAX_PAGES: usize = 500;
+/// The share of the hourly quota, in percent, that is kept for posting what has been paid for.
+const KEPT_FOR_POSTING: i64 = 10;
 
 #[derive(Deserialize)]
-pub struct Delivery {
-    pub id: i64,
-    /// The same for all attempts at one event.
-    pub guid: String,
+struct Delivery {
+    id: i64,
+    guid: String,
     /// Ours, or 0 when we gave no answer.
-    pub status_code: u16,
-    pub event: String,
-    pub action: Option<String>,
+    status_code: u16,
+    event: String,
+    action: Option<String>,
     delivered_at: String,
 }
 
 impl GitHub {
-    pub async fn standing(&self, installation: i64) -> Result<Standing> {
+    /// How the App's latest webhook was answered.
+    pub async fn last_delivery_status(&self) -> Result<Option<u16>> {
+        let latest: Vec<Delivery> =
+            self.get(Caller::App, "/app/hook/deliveries?per_page=1").await?;
+        Ok(latest.first().map(|delivery| delivery.status_code))
+    }
+}
+
+#[async_trait]
+impl Installations for GitHub {
+    async fn state_of(&self, installation: i64) -> Result<InstallationState> {
         #[derive(Deserialize)]
         struct Answer {
             suspended_at: Option<String>,
         }
         match self.get(Caller::App, &format!("/app/installations/{installation}")).await {
-            Ok(Answer { suspended_at: None }) => Ok(Standing::Active),
-            Ok(Answer { suspended_at: Some(_) }) => Ok(Standing::Suspended),
-            Err(error) if error.status() == Some(404) => Ok(Standing::Removed),
+            Ok(Answer { suspended_at: None }) => Ok(InstallationState::Active),
+            Ok(Answer { suspended_at: Some(_) }) => Ok(InstallationState::Suspended),
+            Err(Error::NotFound(_)) => Ok(InstallationState::Removed),
             Err(error) => Err(error),
         }
     }
 
-    pub async fn repositories(&self, installation: i64) -> Result<Vec<Repo>> {
+    async fn repositories(&self, installation: i64) -> Result<Vec<Repo>> {
         #[derive(Deserialize)]
         struct Listed {
             id: i64,
@@ -56,18 +68,17 @@ impl GitHub {
             path,
             field: Some("repositories"),
         };
-        let repo = |Listed { id, full_name }| Repo { id, name: full_name, installation };
+        let repo = |Listed { id, full_name }| Repo::on_github(id, full_name, installation);
         Ok(self.all(listing).await?.into_iter().map(repo).collect())
     }
 
-    /// Newest first, back to a time in milliseconds since the epoch, and no more than `max_pages`.
-    pub async fn deliveries_since(&self, time: i64, max_pages: usize) -> Result<Vec<Delivery>> {
+    async fn webhooks_since(&self, time: i64) -> Result<Vec<SentWebhook>> {
         let is_recent = |delivery: &Delivery| {
             delivery.delivered_at.parse().is_ok_and(|at: Timestamp| at.as_millisecond() >= time)
         };
         let first = format!("{}/app/hook/deliveries?per_page={PAGE}", self.host.rest_prefix);
         let (mut path, mut all) = (first.clone(), Vec::new());
-        for _ in 0..max_pages {
+        for _ in 0..MAX_PAGES {
             let (headers, json) = self.exchange(Caller::App, Method::GET, &path, None).await?;
             let page: Vec<Delivery> = read(json)?;
             let is_last = !page.iter().all(is_recent);
@@ -78,12 +89,52 @@ impl GitHub {
                 None => break,
             }
         }
-        Ok(all)
+        all.retain(|sent| {
+            webhook::can_matter(&sent.event, sent.action.as_deref().unwrap_or_default())
+        });
+        // An event that was answered with 202 can still have been lost, with the broker's disk.
+        let sent = |Delivery { id, guid, status_code, .. }| SentWebhook {
+            id,
+            guid,
+            was_turned_down: matches!(status_code, 200 | 400),
+        };
+        Ok(all.into_iter().map(sent).collect())
     }
 
-    pub async fn redeliver(&self, delivery: i64) -> Result<()> {
+    async fn redeliver(&self, delivery: i64) -> Result<()> {
         let path = format!("/app/hook/deliveries/{delivery}/attempts");
         self.rest::<Value>(Caller::App, Method::POST, &path, None).await.map(drop)
+    }
+
+    async fn includes(&self, repo: &Repo) -> Result<bool> {
+        match self.git_token(repo).await {
+            Err(Error::Invalid(_)) => Ok(false),
+            token => token.map(|_| true),
+        }
+    }
+
+    fn forget_credentials(&self, installation: Option<i64>) {
+        self.minted().retain(|(owner, _), _| Some(*owner) != installation);
+    }
+
+    fn check_spare_quota(&self, installation: i64) -> Result<()> {
+        let is_low = |((owner, _), quota): &((i64, &str), Quota)| {
+            *owner == installation && quota.remaining * 100 <= quota.limit * KEPT_FOR_POSTING
+        };
+        match self.quotas().into_iter().filter(is_low).map(|(_, quota)| quota.reset).max() {
+            Some(reset) => {
+                let seconds = (reset - Timestamp::now().as_second()).clamp(1, 3600);
+                Err(Error::Throttled(Duration::from_secs(seconds as u64)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn quotas_left(&self) -> Vec<(i64, &'static str, i64)> {
+        self.quotas()
+            .into_iter()
+            .map(|((installation, resource), quota)| (installation, resource, quota.remaining))
+            .collect()
     }
 }
 

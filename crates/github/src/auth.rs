@@ -7,8 +7,8 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::client::{Caller, GitHub};
-use crate::error::{Error, Result};
+use crate::client::{Caller, GitHub, path_of};
+use crate::error::{Result, unanswered};
 
 /// A token that is handed out must outlast a slow fetch.
 const MARGIN: SignedDuration = SignedDuration::from_mins(10);
@@ -43,13 +43,13 @@ impl GitHub {
             return Ok(None);
         }
         let found: Installation = self
-            .rest(Caller::App, Method::GET, &format!("/repos/{repo}/installation"), None)
+            .rest(Caller::App, Method::GET, &format!("{}/installation", path_of(repo)?), None)
             .await?;
         Ok(Some(found.id))
     }
 
     /// For an App, a token that can read this one repository and nothing else.
-    pub async fn git_token(&self, repo: &Repo) -> Result<Option<SecretString>> {
+    pub(crate) async fn git_token(&self, repo: &Repo) -> Result<Option<SecretString>> {
         self.token(repo.installation, Some(repo.id)).await
     }
 
@@ -80,19 +80,12 @@ impl GitHub {
         let path = format!("/app/installations/{installation}/access_tokens");
         let answer: Answer =
             Box::pin(self.rest(Caller::App, Method::POST, &path, Some(narrowing))).await?;
-        let expires_at = answer
-            .expires_at
-            .parse()
-            .map_err(|_| Error::Unknown("a token has no expiry time".into()))?;
+        let expires_at =
+            answer.expires_at.parse().map_err(|_| unanswered("a token has no expiry time"))?;
         let token = SecretString::from(answer.token);
         let mut minted = self.minted();
         minted.retain(|_, minted| is_fresh(minted));
         minted.insert((installation, repo_id), Minted { token: token.clone(), expires_at });
         Ok(Some(token))
-    }
-
-    /// For tokens that GitHub no longer takes.
-    pub fn forget_tokens(&self, installation: Option<i64>) {
-        self.minted().retain(|(owner, _), _| Some(*owner) != installation);
     }
 }

@@ -4,6 +4,7 @@
 use http::Method;
 use reticent_domain::event::PullTarget;
 use reticent_domain::ids::PullRef;
+use reticent_forge::{BodyEdit, Changes};
 use serde_json::{Value, json};
 
 use crate::client::GitHub;
@@ -19,12 +20,7 @@ fn is_same(a: &str, b: &str) -> bool {
 }
 
 impl GitHub {
-    /// `edit` gives the new body of the pull request as it is, or `None` to leave it.
-    pub async fn edit_body(
-        &self,
-        pull: &PullRef,
-        edit: impl Fn(&PullTarget) -> Option<String>,
-    ) -> Result<()> {
+    pub(crate) async fn rewrite_body(&self, pull: &PullRef, edit: BodyEdit<'_>) -> Result<()> {
         let needs = |target: &PullTarget| edit(target).filter(|new| !is_same(new, &target.body));
         if needs(&self.pull(pull).await?.target).is_none() {
             return Ok(());

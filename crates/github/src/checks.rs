@@ -1,13 +1,15 @@
 //! Brings a check run to a wanted state, from whatever an earlier attempt left.
 
+use async_trait::async_trait;
 use http::Method;
 use reticent_domain::ids::{Repo, Sha};
 use reticent_domain::publish::check::{Annotation, Check, Conclusion};
+use reticent_forge::Checks;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::client::GitHub;
-use crate::error::{Error, Result};
+use crate::error::{Result, unanswered};
 use crate::paging::Listing;
 
 const NAME: &str = "Reticent";
@@ -26,15 +28,9 @@ struct Output {
     annotations_count: usize,
 }
 
-impl GitHub {
-    /// `uid` names the check across attempts. A completed check is left as it is, and no check is
-    /// created only to say that it was cancelled.
-    pub async fn put_check(&self, repo: &Repo, head: &Sha, uid: &str, check: &Check) -> Result<()> {
-        self.put_linked_check(repo, head, uid, check, None).await
-    }
-
-    /// As [`Self::put_check`], with the address to which its Details link leads.
-    pub async fn put_linked_check(
+#[async_trait]
+impl Checks for GitHub {
+    async fn put_check(
         &self,
         repo: &Repo,
         head: &Sha,
@@ -63,10 +59,12 @@ impl GitHub {
         Ok(())
     }
 
-    pub async fn has_running_check(&self, repo: &Repo, head: &Sha, uid: &str) -> Result<bool> {
+    async fn has_running_check(&self, repo: &Repo, head: &Sha, uid: &str) -> Result<bool> {
         Ok(self.find_checks(repo, head, uid).await?.iter().any(|run| run.status != "completed"))
     }
+}
 
+impl GitHub {
     async fn find_checks(&self, repo: &Repo, head: &Sha, uid: &str) -> Result<Vec<CheckRun>> {
         let path = &format!(
             "/repos/{}/commits/{head}/check-runs?check_name={NAME}&filter=all&",
@@ -107,11 +105,7 @@ impl GitHub {
             if rest.is_empty() {
                 return Ok(());
             }
-            id = Some(
-                written["id"]
-                    .as_i64()
-                    .ok_or_else(|| Error::Unknown("a check run has no id".into()))?,
-            );
+            id = Some(written["id"].as_i64().ok_or_else(|| unanswered("a check run has no id"))?);
             (body, unsent) = (json!({}), rest);
         }
     }

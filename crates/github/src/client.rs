@@ -8,9 +8,10 @@ use anyhow::Context;
 use http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH};
 use http::{HeaderMap, Method, StatusCode};
 use octocrab::Octocrab;
-use reticent_domain::ids::Repo;
+use reticent_domain::ids::{PullRef, Repo, RepoName};
 use reticent_domain::settings::GitHubSettings;
 use reticent_domain::text::root_cause;
+use reticent_forge::{Capabilities, Forge, Installations, Pacer};
 use reticent_telemetry::metrics::GITHUB_REQUESTS;
 use reticent_telemetry::trace;
 use secrecy::{ExposeSecret, SecretString};
@@ -19,10 +20,10 @@ use serde_json::{Value, json};
 use tracing::{Instrument, Span};
 
 use crate::auth::{Credentials, Minted, Scope};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, unanswered};
 use crate::etags::ETags;
 use crate::host::Host;
-use crate::quota::{Pacer, Quota};
+use crate::quota::Quota;
 
 const API_VERSION: &str = "2022-11-28";
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
@@ -50,6 +51,24 @@ pub(crate) enum Caller {
 impl From<&Repo> for Caller {
     fn from(repo: &Repo) -> Self {
         Self::Installation(repo.installation)
+    }
+}
+
+impl Forge for GitHub {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { resolves_threads: true, reports_reactions: false, redelivers_webhooks: true }
+    }
+
+    fn web_origin(&self) -> &str {
+        self.host.web_origin()
+    }
+
+    fn repository_url(&self, repo: &RepoName) -> String {
+        self.host.web_url(repo)
+    }
+
+    fn pull_url(&self, pull: &PullRef) -> String {
+        format!("{}/pull/{}", self.host.web_url(&pull.repo.name), pull.number)
     }
 }
 
@@ -162,13 +181,13 @@ impl GitHub {
             http.response.status_code = tracing::field::Empty,
         );
         let result = self.send(caller, method, path, body).instrument(span.clone()).await;
-        let outcome = result.as_ref().map_or_else(Error::kind, |_| "ok");
+        let outcome = result.as_ref().map_or_else(crate::error::kind, |_| "ok");
         GITHUB_REQUESTS.count(&[("outcome", outcome)]);
         if result.is_err() {
             trace::fail(&span, outcome);
         }
         if let (
-            Err(Error::RateLimited(wait)),
+            Err(Error::Throttled(wait)),
             Caller::Installation(Some(installation)),
             Some(pacer),
         ) = (&result, caller, &self.pacer)
@@ -215,11 +234,9 @@ impl GitHub {
             let (status, headers) = (response.status(), response.headers().clone());
             Ok::<_, octocrab::Error>((status, headers, client.body_to_string(response).await?))
         };
-        let exchanged = tokio::time::timeout(TIMEOUT, exchange)
-            .await
-            .map_err(|_| Error::Unknown("timed out".into()))?;
-        let (status, headers, text) =
-            exchanged.map_err(|error| Error::Unknown(root_cause(&error)))?;
+        let exchanged =
+            tokio::time::timeout(TIMEOUT, exchange).await.map_err(|_| unanswered("timed out"))?;
+        let (status, headers, text) = exchanged.map_err(|error| unanswered(root_cause(&error)))?;
         Span::current().record("http.response.status_code", i64::from(status.as_u16()));
         if let Caller::Installation(Some(installation)) = caller {
             self.note_quota(installation, &headers);
@@ -235,16 +252,24 @@ impl GitHub {
         match (status, caller) {
             _ if status.is_success() && is_whole(&json) => Ok((headers, json)),
             (StatusCode::UNAUTHORIZED, Caller::Installation(installation @ Some(_))) => {
-                self.forget_tokens(installation);
-                Err(Error::Unknown("the installation's token has expired".into()))
+                self.forget_credentials(installation);
+                Err(unanswered("the installation's token has expired"))
             }
-            _ => Err(Error::from_response(
+            _ => Err(crate::error::from_response(
                 status,
                 &headers,
                 &json,
                 jiff::Timestamp::now().as_second(),
             )),
         }
+    }
+}
+
+/// For a name that a person wrote. GitHub has no subgroups, so a third part would name another resource.
+pub(crate) fn path_of(repo: &RepoName) -> Result<String> {
+    match repo.parts().1.contains('/') {
+        true => Err(Error::NotFound(format!("{repo} is not a repository's owner/name on GitHub"))),
+        false => Ok(format!("/repos/{repo}")),
     }
 }
 
@@ -262,5 +287,5 @@ fn is_whole(answer: &Value) -> bool {
 
 pub(crate) fn read<T: DeserializeOwned>(json: Value) -> Result<T> {
     serde_json::from_value(json)
-        .map_err(|error| Error::Unknown(format!("its answer cannot be read: {error}")))
+        .map_err(|error| unanswered(format!("its answer cannot be read: {error}")))
 }

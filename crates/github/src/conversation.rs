@@ -2,16 +2,20 @@
 
 use std::collections::HashMap;
 
+use async_trait::async_trait;
 use reticent_domain::conversation::{Conversation, Remark, Thread};
 use reticent_domain::ids::{PullRef, Repo};
 use reticent_domain::publish::comment::url_path;
 use reticent_domain::publish::marker::Marker;
+use reticent_domain::trial::Act;
+use reticent_forge::{Conversations, Error};
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::client::GitHub;
 use crate::connections::{Connection, Page};
 use crate::error::Result;
+use crate::history::User;
 
 const IDS_PER_QUERY: usize = 100;
 const REMARKS: Connection = Connection {
@@ -119,9 +123,9 @@ impl Comment {
     }
 }
 
-impl GitHub {
-    /// With reactions, and with the access of those who reacted, dismissed or resolved.
-    pub async fn conversation(&self, pull: &PullRef) -> Result<Conversation> {
+#[async_trait]
+impl Conversations for GitHub {
+    async fn conversation(&self, pull: &PullRef) -> Result<Conversation> {
         let mut conversation = self.comments(pull).await?;
         self.add_reactions(&pull.repo, &mut conversation).await?;
         for login in conversation.actors() {
@@ -132,8 +136,7 @@ impl GitHub {
         Ok(conversation)
     }
 
-    /// Without reactions.
-    pub async fn comments(&self, pull: &PullRef) -> Result<Conversation> {
+    async fn comments(&self, pull: &PullRef) -> Result<Conversation> {
         let (owner, name) = pull.repo.name.parts();
         let mut conversation = Conversation::default();
         let mut after: Option<String> = None;
@@ -179,6 +182,40 @@ impl GitHub {
         Ok(conversation)
     }
 
+    async fn can_write(&self, repo: &Repo, login: &str) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Access {
+            /// `maintain` shows here as `write`, and `triage` as `read`.
+            permission: String,
+        }
+        match self
+            .get::<Access>(
+                repo,
+                &format!("/repos/{}/collaborators/{}/permission", repo.name, url_path(login)),
+            )
+            .await
+        {
+            Ok(access) => Ok(matches!(access.permission.as_str(), "admin" | "write")),
+            Err(Error::NotFound(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn reviews_by_people(&self, pull: &PullRef) -> Result<(Vec<Act>, Vec<Act>)> {
+        let act = |user: &Option<User>, at: Option<i64>| {
+            Some(Act { login: User::person(user)?.into(), at: at? })
+        };
+        let (comments, approvals) =
+            tokio::try_join!(self.review_comments(pull), self.approvals(pull))?;
+        let openers = comments.iter().filter(|comment| comment.in_reply_to_id.is_none());
+        Ok((
+            openers.filter_map(|comment| act(&comment.user, comment.created_at)).collect(),
+            approvals.iter().filter_map(|review| act(&review.user, review.submitted_at)).collect(),
+        ))
+    }
+}
+
+impl GitHub {
     /// Asking by id costs one point for a hundred comments; nested in the threads it would cost a hundred.
     async fn add_reactions(&self, repo: &Repo, conversation: &mut Conversation) -> Result<()> {
         let ours = conversation
@@ -206,24 +243,5 @@ impl GitHub {
             }
         }
         Ok(())
-    }
-
-    pub async fn can_write(&self, repo: &Repo, login: &str) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Access {
-            /// `maintain` shows here as `write`, and `triage` as `read`.
-            permission: String,
-        }
-        match self
-            .get::<Access>(
-                repo,
-                &format!("/repos/{}/collaborators/{}/permission", repo.name, url_path(login)),
-            )
-            .await
-        {
-            Ok(access) => Ok(matches!(access.permission.as_str(), "admin" | "write")),
-            Err(error) if error.status() == Some(404) => Ok(false),
-            Err(error) => Err(error),
-        }
     }
 }

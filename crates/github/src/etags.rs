@@ -11,10 +11,10 @@ const MAX_ANSWERS: NonZeroUsize = NonZeroUsize::new(1000).expect("not zero");
 const MAX_ANSWER_BYTES: usize = 64_000;
 
 /// An installation and a path.
-pub type Key = (Option<i64>, String);
+pub type Resource = (Option<i64>, String);
 pub type Tagged = (HeaderValue, Arc<str>);
 
-pub struct ETags(Mutex<LruCache<Key, Tagged>>);
+pub struct ETags(Mutex<LruCache<Resource, Tagged>>);
 
 impl Default for ETags {
     fn default() -> Self {
@@ -23,11 +23,11 @@ impl Default for ETags {
 }
 
 impl ETags {
-    pub fn get(&self, key: &Key) -> Option<Tagged> {
+    pub fn get(&self, key: &Resource) -> Option<Tagged> {
         self.0.lock().expect("no panic while locked").get(key).cloned()
     }
 
-    pub fn keep(&self, key: Key, etag: &HeaderValue, body: &str) {
+    pub fn keep(&self, key: Resource, etag: &HeaderValue, body: &str) {
         if body.len() <= MAX_ANSWER_BYTES {
             self.0.lock().expect("no panic while locked").put(key, (etag.clone(), body.into()));
         }

@@ -18,15 +18,12 @@ mod pulls;
 mod quota;
 mod registration;
 mod reviews;
-pub mod webhook;
+mod webhook;
 
-pub use app::{Delivery, Standing};
 pub use auth::Credentials;
 pub use client::GitHub;
-pub use error::{Error, Result};
-pub use history::{ClosedPull, ReviewComment, SubmittedReview, Tip, User};
+pub use history::{ClosedPull, ReviewComment, Tip, User};
 pub use host::Host;
 pub use people::{Readable, SignIn};
-pub use pulls::{Comparison, Pull, Repository};
-pub use quota::{Pacer, Quota};
 pub use registration::{App, Installation, NewApp};
+pub use webhook::WebhookReader;

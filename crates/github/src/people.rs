@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use url::form_urlencoded::Serializer;
 
 use crate::client::{Caller, GitHub, TIMEOUT};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, unanswered};
 use crate::host::Host;
 use crate::paging::PAGE;
 
@@ -64,8 +64,8 @@ impl SignIn {
         };
         // GitHub refuses a code with status 200.
         let Answer { access_token, error } =
-            exchange.await.map_err(|error| Error::Unknown(root_cause(&error)))?;
-        access_token.ok_or(Error::Refused { status: 401, message: error })
+            exchange.await.map_err(|error| unanswered(root_cause(&error)))?;
+        access_token.ok_or(crate::error::refused(401, &error))
     }
 
     fn form(&self, fields: &[(&str, &str)]) -> String {
@@ -113,7 +113,7 @@ impl GitHub {
         for Installation { id } in self.all_pages("/user/installations").await? {
             match self.all_pages(&format!("/user/installations/{id}/repositories")).await {
                 // One organisation that is suspended, or wants its own sign-on, must not hide the others.
-                Err(error) if matches!(error.status(), Some(403 | 404)) => {}
+                Err(Error::Forbidden(_) | Error::NotFound(_)) => {}
                 repositories => all.extend(repositories?),
             }
         }

@@ -1,36 +1,18 @@
 //! Reads repositories and pull requests. Diffs come from git, since the API cuts them short.
 
+use async_trait::async_trait;
 use reticent_domain::event::PullTarget;
 use reticent_domain::ids::{PullRef, Repo, RepoName, Sha};
 use reticent_domain::publish::comment::url_path;
 use reticent_domain::rollout::Provenance;
+use reticent_domain::ticket::Ticket;
+use reticent_forge::{Changes, Divergence, Error, Pull, Repository};
+use reticent_repo::Remote;
 use serde::Deserialize;
 
-use crate::client::{Caller, GitHub};
+use crate::client::{Caller, GitHub, path_of};
 use crate::error::Result;
-
-pub struct Repository {
-    pub repo: Repo,
-    pub is_private: bool,
-}
-
-/// A pull request as it is now.
-pub struct Pull {
-    pub target: PullTarget,
-    pub is_open: bool,
-    pub is_draft: bool,
-    pub is_merged: bool,
-    pub provenance: Provenance,
-    /// Only when GitHub has said so.
-    pub is_private: bool,
-    pub head_branch: String,
-}
-
-pub struct Comparison {
-    pub merge_base: Sha,
-    /// The first hundred, with their messages.
-    pub commits: Vec<(Sha, String)>,
-}
+use crate::issues::Issue;
 
 #[derive(Deserialize)]
 struct Commit {
@@ -119,9 +101,9 @@ impl PullAnswer {
     }
 }
 
-impl GitHub {
-    /// `None` when it does not exist, or is hidden from us.
-    pub async fn repository(
+#[async_trait]
+impl Changes for GitHub {
+    async fn repository(
         &self,
         name: &RepoName,
         installation: Option<i64>,
@@ -132,17 +114,17 @@ impl GitHub {
             full_name: RepoName,
             private: bool,
         }
-        match self.get(Caller::Installation(installation), &format!("/repos/{name}")).await {
+        match self.get(Caller::Installation(installation), &path_of(name)?).await {
             Ok(Answer { id, full_name, private }) => Ok(Some(Repository {
-                repo: Repo { id, name: full_name, installation },
+                repo: Repo::on_github(id, full_name, installation),
                 is_private: private,
             })),
-            Err(error) if error.status() == Some(404) => Ok(None),
+            Err(Error::NotFound(_)) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    pub async fn topics(&self, repo: &Repo) -> Result<Vec<String>> {
+    async fn topics(&self, repo: &Repo) -> Result<Vec<String>> {
         #[derive(Deserialize)]
         struct Answer {
             #[serde(default)]
@@ -151,31 +133,28 @@ impl GitHub {
         Ok(self.get::<Answer>(repo, &format!("/repos/{}", repo.name)).await?.topics)
     }
 
-    /// Under its repository's present name, where `pull` has an earlier one.
-    pub async fn pull(&self, pull: &PullRef) -> Result<Pull> {
+    async fn pull(&self, pull: &PullRef) -> Result<Pull> {
         let path = format!("/repos/{}/pulls/{}", pull.repo.name, pull.number);
         Ok(self.get::<PullAnswer>(&pull.repo, &path).await?.into_pull(pull.clone()))
     }
 
-    pub async fn last_commit_to(&self, repo: &Repo, head: &Sha, file: &str) -> Result<Option<Sha>> {
+    async fn last_commit_to(&self, repo: &Repo, head: &Sha, file: &str) -> Result<Option<Sha>> {
         let path =
             format!("/repos/{}/commits?sha={head}&path={}&per_page=1", repo.name, url_path(file));
         Ok(self.get::<Vec<Commit>>(repo, &path).await?.pop().map(|commit| commit.sha))
     }
 
-    /// The tip of the default branch, or `None` for a repository with no commits.
-    pub async fn default_branch(&self, repo: &Repo) -> Result<Option<Sha>> {
+    async fn default_branch(&self, repo: &Repo) -> Result<Option<Sha>> {
         match self
             .get::<Vec<Commit>>(repo, &format!("/repos/{}/commits?per_page=1", repo.name))
             .await
         {
-            Err(error) if error.status() == Some(409) => Ok(None),
+            Err(Error::Invalid(why)) if why.contains("is empty") => Ok(None),
             commits => Ok(commits?.pop().map(|commit| commit.sha)),
         }
     }
 
-    /// GitHub has the whole history, so knowing the merge base lets a mirror stay one commit deep.
-    pub async fn compare(&self, target: &PullTarget) -> Result<Comparison> {
+    async fn compare(&self, target: &PullTarget) -> Result<Divergence> {
         #[derive(Deserialize)]
         struct Answer {
             merge_base_commit: Commit,
@@ -194,7 +173,7 @@ impl GitHub {
         let path =
             format!("/repos/{}/compare/{}...{}?per_page=100", repo.name, target.base, target.head);
         let answer: Answer = self.get(repo, &path).await?;
-        Ok(Comparison {
+        Ok(Divergence {
             merge_base: answer.merge_base_commit.sha,
             commits: answer
                 .commits
@@ -202,5 +181,31 @@ impl GitHub {
                 .map(|listed| (listed.sha, listed.commit.message))
                 .collect(),
         })
+    }
+
+    async fn remote(&self, repo: &Repo) -> Result<Remote> {
+        Ok(Remote { url: self.host.git_url(&repo.name), token: self.git_token(repo).await? })
+    }
+
+    async fn shared_settings(&self, repo: &Repo) -> Result<Option<(Repo, Remote)>> {
+        let found = self.repository(&repo.name.organisation_defaults(), repo.installation).await?;
+        let Some(Repository { repo: defaults, is_private }) =
+            found.filter(|found| found.repo.id != repo.id)
+        else {
+            return Ok(None);
+        };
+        let token = match self.git_token(&defaults).await {
+            // It is public, and the App is not installed on it. In private mode, an Enterprise Server
+            // still wants some token.
+            Err(Error::Invalid(_)) if !is_private => self.git_token(repo).await?,
+            token => token?,
+        };
+        let remote = Remote { url: self.host.git_url(&defaults.name), token };
+        Ok(Some((defaults, remote)))
+    }
+
+    async fn issue(&self, asker: &Repo, repo: &RepoName, number: u64) -> Result<Option<Ticket>> {
+        let issue: Issue = self.get(asker, &format!("{}/issues/{number}", path_of(repo)?)).await?;
+        Ok(issue.into_ticket(repo, number))
     }
 }

@@ -6,7 +6,7 @@ use http::Method;
 use serde::Deserialize;
 
 use crate::client::{Caller, GitHub};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::paging::Listing;
 
 #[derive(Deserialize)]
@@ -63,7 +63,7 @@ impl GitHub {
             url: Option<String>,
         }
         match self.get::<Config>(Caller::App, "/app/hook/config").await {
-            Err(error) if error.status() == Some(404) => Ok(None),
+            Err(Error::NotFound(_)) => Ok(None),
             config => Ok(config?.url.filter(|url| !url.is_empty())),
         }
     }

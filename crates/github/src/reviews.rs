@@ -1,9 +1,11 @@
 //! Writes reviews, comments and replies.
 
+use async_trait::async_trait;
 use http::Method;
 use reticent_domain::diff::Side;
 use reticent_domain::ids::{PullRef, Repo, Sha};
 use reticent_domain::publish::NewComment;
+use reticent_forge::{BodyEdit, Comments, Error};
 use serde_json::{Value, json};
 
 use crate::client::GitHub;
@@ -14,9 +16,9 @@ const RESOLVE: &str =
 const REOPEN: &str =
     "mutation Reopen($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }";
 
-impl GitHub {
-    /// One review that neither approves nor blocks. GitHub refuses all of it for one bad anchor.
-    pub async fn create_review(
+#[async_trait]
+impl Comments for GitHub {
+    async fn create_review(
         &self,
         pull: &PullRef,
         head: &Sha,
@@ -26,27 +28,26 @@ impl GitHub {
         let comments: Vec<_> = comments.iter().map(anchored).collect();
         let review =
             json!({"commit_id": head, "event": "COMMENT", "body": body, "comments": comments});
-        self.write(&pull.repo, Method::POST, &format!("/pulls/{}/reviews", pull.number), review)
+        match self
+            .write(&pull.repo, Method::POST, &format!("/pulls/{}/reviews", pull.number), review)
             .await
-            .map(drop)
+        {
+            // GitHub does not say which one.
+            Err(Error::Invalid(why)) => Err(Error::BadAnchor(why)),
+            written => written.map(drop),
+        }
     }
 
-    pub async fn edit_review(&self, pull: &PullRef, id: i64, body: &str) -> Result<()> {
+    async fn edit_review(&self, pull: &PullRef, id: i64, body: &str) -> Result<()> {
         let path = format!("/pulls/{}/reviews/{id}", pull.number);
         self.write(&pull.repo, Method::PUT, &path, json!({"body": body})).await.map(drop)
     }
 
-    pub async fn create_comment(
-        &self,
-        pull: &PullRef,
-        head: &Sha,
-        comment: &NewComment,
-    ) -> Result<()> {
+    async fn create_comment(&self, pull: &PullRef, head: &Sha, comment: &NewComment) -> Result<()> {
         self.post_comment(pull, head, anchored(comment)).await
     }
 
-    /// A comment on the file as a whole, which needs no line.
-    pub async fn create_file_comment(
+    async fn create_file_comment(
         &self,
         pull: &PullRef,
         head: &Sha,
@@ -60,27 +61,18 @@ impl GitHub {
         .await
     }
 
-    async fn post_comment(&self, pull: &PullRef, head: &Sha, mut comment: Value) -> Result<()> {
-        comment["commit_id"] = head.as_str().into();
-        self.write(&pull.repo, Method::POST, &format!("/pulls/{}/comments", pull.number), comment)
-            .await
-            .map(drop)
-    }
-
-    pub async fn edit_comment(&self, repo: &Repo, id: i64, body: &str) -> Result<()> {
+    async fn edit_comment(&self, repo: &Repo, id: i64, body: &str) -> Result<()> {
         self.write(repo, Method::PATCH, &format!("/pulls/comments/{id}"), json!({"body": body}))
             .await
             .map(drop)
     }
 
-    /// `root` is the first comment of a thread.
-    pub async fn reply(&self, pull: &PullRef, root: i64, body: &str) -> Result<()> {
+    async fn reply(&self, pull: &PullRef, root: i64, body: &str) -> Result<()> {
         let path = format!("/pulls/{}/comments/{root}/replies", pull.number);
         self.write(&pull.repo, Method::POST, &path, json!({"body": body})).await.map(drop)
     }
 
-    /// A comment on the pull request as a whole.
-    pub async fn remark(&self, pull: &PullRef, body: &str) -> Result<()> {
+    async fn remark(&self, pull: &PullRef, body: &str) -> Result<()> {
         self.write(
             &pull.repo,
             Method::POST,
@@ -91,7 +83,7 @@ impl GitHub {
         .map(drop)
     }
 
-    pub async fn set_resolved(&self, repo: &Repo, thread: &str, is_resolved: bool) -> Result<()> {
+    async fn set_resolved(&self, repo: &Repo, thread: &str, is_resolved: bool) -> Result<()> {
         self.pace_write(repo).await?;
         self.graphql::<Value>(
             repo,
@@ -102,12 +94,25 @@ impl GitHub {
         .map(drop)
     }
 
-    pub async fn delete_comment(&self, repo: &Repo, id: i64) -> Result<()> {
+    async fn delete_comment(&self, repo: &Repo, id: i64) -> Result<()> {
         self.delete(repo, &format!("/pulls/comments/{id}")).await
     }
 
-    pub async fn delete_remark(&self, repo: &Repo, id: i64) -> Result<()> {
+    async fn delete_remark(&self, repo: &Repo, id: i64) -> Result<()> {
         self.delete(repo, &format!("/issues/comments/{id}")).await
+    }
+
+    async fn edit_body(&self, pull: &PullRef, edit: BodyEdit<'_>) -> Result<()> {
+        self.rewrite_body(pull, edit).await
+    }
+}
+
+impl GitHub {
+    async fn post_comment(&self, pull: &PullRef, head: &Sha, mut comment: Value) -> Result<()> {
+        comment["commit_id"] = head.as_str().into();
+        self.write(&pull.repo, Method::POST, &format!("/pulls/{}/comments", pull.number), comment)
+            .await
+            .map(drop)
     }
 
     /// What is already gone is no error.
@@ -115,8 +120,8 @@ impl GitHub {
         self.pace_write(repo).await?;
         let path = format!("/repos/{}{path}", repo.name);
         match self.rest::<Value>(repo.into(), Method::DELETE, &path, None).await {
-            Err(error) if error.status() != Some(404) => Err(error),
-            _ => Ok(()),
+            Err(Error::NotFound(_)) => Ok(()),
+            deleted => deleted.map(drop),
         }
     }
 }

@@ -1,16 +1,19 @@
 //! Verifies a webhook, and reduces it to a hint or to nothing.
 
 use hmac::{Hmac, KeyInit, Mac};
+use http::HeaderMap;
 use reticent_domain::command;
-use reticent_domain::event::{Expected, Hint};
+use reticent_domain::event::{Event, Expected, Hint};
+use reticent_domain::identity::digest;
 use reticent_domain::ids::{PullRef, Repo, RepoName, Sha};
 use reticent_domain::settings::Filters;
+use reticent_forge::{Incoming, Webhooks};
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use sha2::Sha256;
 
-/// GitHub sends nothing larger.
-pub const MAX_BODY_BYTES: usize = 25 << 20;
+const MAX_GUID_BYTES: usize = 128;
 
 const PULL_ACTIONS: &[&str] = &[
     "opened",
@@ -39,6 +42,36 @@ const OF_INSTALLATIONS: &[(&str, &[&str])] = &[
     ("repository", &["renamed", "transferred", "deleted"]),
 ];
 
+pub struct WebhookReader {
+    /// A signature by any of these will do.
+    pub secrets: Vec<SecretString>,
+    /// The labels that they name matter too.
+    pub filters: Filters,
+}
+
+impl Webhooks for WebhookReader {
+    fn read(&self, headers: &HeaderMap, body: &[u8]) -> Incoming {
+        let header = |name: &str| {
+            headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        };
+        let (signature, event) = (header("x-hub-signature-256"), header("x-github-event"));
+        if !self.secrets.iter().any(|secret| is_signed(secret.expose_secret(), body, signature)) {
+            return Incoming::Unsigned;
+        }
+        let delivery = match header("x-github-delivery") {
+            guid if (1..=MAX_GUID_BYTES).contains(&guid.len()) => guid.to_owned(),
+            _ => digest([signature]),
+        };
+        match reduce(&self.filters, event, body) {
+            Ok(Reduced::Relevant(hint)) => {
+                Incoming::Relevant(event.into(), Event { delivery, hint })
+            }
+            Ok(Reduced::Dropped(reason)) => Incoming::Dropped(reason),
+            Err(error) => Incoming::Unreadable(error.to_string()),
+        }
+    }
+}
+
 fn actions_of(event: &str) -> Option<&'static [&'static str]> {
     let mut all = OF_PULL_REQUESTS.iter().chain(OF_INSTALLATIONS);
     all.find_map(|&(name, actions)| (name == event).then_some(actions))
@@ -50,7 +83,7 @@ pub fn can_matter(event: &str, action: &str) -> bool {
 }
 
 /// Checks `X-Hub-Signature-256`, in constant time.
-pub fn is_signed(secret: &str, body: &[u8], signature: &str) -> bool {
+fn is_signed(secret: &str, body: &[u8], signature: &str) -> bool {
     let Some(Ok(signature)) = signature.strip_prefix("sha256=").map(hex::decode) else {
         return false;
     };
@@ -173,19 +206,14 @@ struct Installation {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Reduced {
+enum Reduced {
     Relevant(Hint),
     /// The reason shows in the App's list of deliveries.
     Dropped(&'static str),
 }
 
 /// `event` is the `X-GitHub-Event` header.
-pub fn reduce(event: &str, body: &[u8]) -> serde_json::Result<Reduced> {
-    reduce_under(&Filters::default(), event, body)
-}
-
-/// As [`reduce`], where the labels that the filters name matter too.
-pub fn reduce_under(filters: &Filters, event: &str, body: &[u8]) -> serde_json::Result<Reduced> {
+fn reduce(filters: &Filters, event: &str, body: &[u8]) -> serde_json::Result<Reduced> {
     if actions_of(event).is_none() {
         return Ok(Reduced::Dropped("this event needs no review"));
     }
@@ -214,8 +242,7 @@ pub fn reduce_under(filters: &Filters, event: &str, body: &[u8]) -> serde_json::
             "it names no installation; send the GitHub App's webhooks, not a repository's",
         ));
     };
-    let repo =
-        Repo { id: repository.id, name: repository.full_name, installation: Some(installation.id) };
+    let repo = Repo::on_github(repository.id, repository.full_name, Some(installation.id));
     if let Some(AtCommit { head_sha: head }) = payload.at_commit {
         return Ok(Reduced::Relevant(if event == "merge_group" {
             Hint::MergeQueued { repo, head }
@@ -256,13 +283,16 @@ mod tests {
             .append_pair("payload", &edit("base"))
             .finish();
         assert!(matches!(
-            reduce("pull_request", edit("title").as_bytes()),
+            reduce(&Filters::default(), "pull_request", edit("title").as_bytes()),
             Ok(Reduced::Dropped(_))
         ));
         assert!(matches!(
-            reduce("pull_request", edit("base").as_bytes()),
+            reduce(&Filters::default(), "pull_request", edit("base").as_bytes()),
             Ok(Reduced::Relevant(_))
         ));
-        assert!(matches!(reduce("pull_request", as_form.as_bytes()), Ok(Reduced::Relevant(_))));
+        assert!(matches!(
+            reduce(&Filters::default(), "pull_request", as_form.as_bytes()),
+            Ok(Reduced::Relevant(_))
+        ));
     }
 }

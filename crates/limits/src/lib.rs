@@ -10,11 +10,10 @@ mod throttle;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use redis::aio::{ConnectionManager, ConnectionManagerConfig};
-
 pub use cooldowns::Cooldowns;
+use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 pub use suppressions::Suppressions;
-pub use throttle::{Busy, Permit, Throttle, Turn};
+pub use throttle::{Admission, Busy, Permit, Throttle};
 
 /// Redis is on the path of every model call, so it gets little time before it is passed over.
 const TIMEOUT: Duration = Duration::from_millis(500);

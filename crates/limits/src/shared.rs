@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::Redis;
-use crate::throttle::{Busy, Turn};
+use crate::throttle::{Admission, Busy};
 
 const MINUTE_MICROS: f64 = 60e6;
 const SLOT_POLL: Duration = Duration::from_millis(100);
@@ -25,7 +25,7 @@ pub struct Slot {
 /// `costs` are the tokens to charge to each of the turn's limits.
 pub async fn wait(
     redis: &Redis,
-    turn: &Turn<'_>,
+    turn: &Admission<'_>,
     costs: &[u64],
     deadline: Instant,
 ) -> RedisResult<Result<Vec<Slot>, Busy>> {

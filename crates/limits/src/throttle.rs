@@ -25,7 +25,7 @@ impl Busy {
 }
 
 /// One call's request for room.
-pub struct Turn<'a> {
+pub struct Admission<'a> {
     /// Each limit that the call is under, with its name.
     pub limits: &'a [(&'a str, RateLimit)],
     /// An estimate, which [`Permit::used`] corrects.
@@ -74,7 +74,7 @@ impl Throttle {
     }
 
     /// Returns when the call may start.
-    pub async fn wait(&self, turn: &Turn<'_>) -> Result<Permit, Busy> {
+    pub async fn wait(&self, turn: &Admission<'_>) -> Result<Permit, Busy> {
         let deadline = Instant::now() + turn.patience;
         let mut permit = Permit { estimate: turn.tokens, ..Permit::default() };
         let mut costs = Vec::new();

@@ -12,7 +12,7 @@ use crate::client::Models;
 use crate::conversation::{Prompt, Reply, Request};
 use crate::failure::CallError;
 use crate::pass::Entry;
-use crate::pi::Process;
+use crate::pi::PiProcess;
 use crate::prices::BYTES_PER_TOKEN;
 use crate::supervision::{Call, Demand, Ending, PassError, Supervisor, Worth};
 use crate::truncation::{self, Count};
@@ -27,7 +27,7 @@ pub struct Caller<'a> {
     pub models: &'a Models,
     pub model: &'a ModelName,
     pub supervisor: &'a dyn Supervisor,
-    pub pi: Option<Process>,
+    pub pi: Option<PiProcess>,
 }
 
 impl Caller<'_> {
@@ -43,7 +43,7 @@ impl Caller<'_> {
                 Ok(reply) => return Ok(reply),
                 Err(CallError::Garbled) => {
                     let usage = models.prices.usage(model, None);
-                    supervisor.record(Call { model, usage, worth: Worth::Unusable }).await?;
+                    supervisor.record(Call { model, usage, worth: Worth::Unusable });
                     return Err(PassError::Failed(format!(
                         "{model} answered in another protocol; is its URL right?"
                     )));
@@ -107,7 +107,7 @@ impl Caller<'_> {
                 text: "The prompt was sent again, to have its tokens counted.".into(),
             });
             transcript.push(Entry::Reply { text: String::new(), calls: Vec::new(), usage });
-            supervisor.record(Call { model, usage, worth: Worth::Fruitless }).await?;
+            supervisor.record(Call { model, usage, worth: Worth::Fruitless });
             let counted = usage.tokens.input_tokens;
             if count.is_cut(counted) {
                 return Err(PassError::Failed(format!(
@@ -167,7 +167,7 @@ impl Caller<'_> {
             Ok(reply) => describe_reply(span, reply),
             Err(_) => trace::fail(&{ span }, ending.name()),
         }
-        supervisor.settle(model, ending).await?;
+        supervisor.settle(model, ending).await;
         Ok(result)
     }
 }

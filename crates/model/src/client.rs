@@ -9,14 +9,14 @@ use futures::{StreamExt, stream};
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use reticent_domain::redact::Redactor;
-use reticent_domain::settings::{Api, Harness, ModelName, Provider, Settings};
+use reticent_domain::settings::{Api, Harness, ModelName, Provider, ReviewSettings, Settings};
 use reticent_domain::text::{decode, root_cause};
 use serde_json::Value;
 
 use crate::conversation::{Reply, Request};
 use crate::endpoint::{Endpoint, Environment};
 use crate::failure::{CallError, broken_connection, classify, error_message, header};
-use crate::pi::{Process, Route};
+use crate::pi::{PiProcess, Route};
 use crate::prices::Prices;
 use crate::truncation::ReadWhole;
 use crate::wire::{chat, messages, responses};
@@ -69,7 +69,7 @@ impl Models {
     }
 
     /// Whether every model that these settings name has its URL and key, and a price if it needs one.
-    pub fn check(&self, settings: &Settings) -> Result<(), String> {
+    pub fn check(&self, settings: &ReviewSettings) -> Result<(), String> {
         if let Some((name, _)) = self.operator.prices.iter().find(|(_, price)| !price.is_valid()) {
             return Err(format!(
                 "`prices.\"{name}\"`: expected US dollars per million tokens, from 0 up"
@@ -98,7 +98,7 @@ impl Models {
         &self,
         model: &ModelName,
         request: &Request<'_>,
-        pi: &mut Option<Process>,
+        pi: &mut Option<PiProcess>,
     ) -> Result<Reply, CallError> {
         let mut reply = match self.operator.harness {
             Harness::Builtin => self.call_provider(model, request).await?,

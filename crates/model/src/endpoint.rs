@@ -101,7 +101,7 @@ pub fn configured_url<'a>(
     operator: &'a Settings,
 ) -> Result<Option<&'a HttpUrl>, String> {
     // A repository may choose another provider, whose key must not go to this URL.
-    let is_main = match &operator.model {
+    let is_main = match &operator.review.model {
         Some(main) => main.provider == model.provider,
         None if operator.model_url.is_none() || model.provider == Provider::OpenaiCompatible => {
             true
@@ -228,7 +228,10 @@ mod tests {
     #[test]
     fn the_model_url_only_serves_the_provider_of_the_main_model() {
         let operator = Settings {
-            model: "openai-compatible/local".parse().ok(),
+            review: reticent_domain::settings::ReviewSettings {
+                model: "openai-compatible/local".parse().ok(),
+                ..Default::default()
+            },
             model_url: "http://127.0.0.1:8000/v1/".parse().ok(),
             ..Settings::default()
         };

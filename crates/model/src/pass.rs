@@ -41,7 +41,7 @@ pub enum Entry {
     Error { text: String },
 }
 
-pub struct Pass<'a, T> {
+pub struct Dialogue<'a, T> {
     pub models: &'a Models,
     pub choice: &'a PassModel,
     pub limits: Limits,
@@ -84,7 +84,7 @@ enum Step<T> {
     Continue { echo: Turn, results: Vec<ToolResult>, worth: Worth, problem: Option<String> },
 }
 
-impl<T: Send> Pass<'_, T> {
+impl<T: Send> Dialogue<'_, T> {
     pub async fn run(&self, transcript: &mut Vec<Entry>) -> Result<T, PassError> {
         let (mut first, mut second) = (&self.choice.model, self.choice.fallback.as_ref());
         if let Some(fallback) = second
@@ -156,7 +156,7 @@ impl<T: Send> Pass<'_, T> {
                 Step::Refused => Worth::Unusable,
                 Step::Continue { worth, .. } => worth,
             };
-            self.supervisor.record(Call { model, usage, worth }).await?;
+            self.supervisor.record(Call { model, usage, worth });
             caller.check_that_all_was_read(&request, tokens, transcript).await?;
 
             let (echo, results, problem) = match step {

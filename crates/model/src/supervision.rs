@@ -78,17 +78,14 @@ pub trait Supervisor: Sync {
     /// How long to wait before calling this model.
     async fn admit(&self, model: &ModelName) -> Result<Duration, PassError>;
     /// Returns once budgets and rate limits have room for the call.
-    async fn reserve(&self, _demand: Demand<'_>) -> Result<(), PassError> {
-        Ok(())
-    }
-    async fn settle(&self, _model: &ModelName, _ending: Ending) -> Result<(), PassError> {
-        Ok(())
-    }
-    async fn record(&self, call: Call<'_>) -> Result<(), PassError>;
+    async fn reserve(&self, demand: Demand<'_>) -> Result<(), PassError>;
+
+    async fn settle(&self, model: &ModelName, ending: Ending);
+
+    fn record(&self, call: Call<'_>);
+
     /// The provider asked for a pause.
     async fn slow_down(&self, model: &ModelName, wait: Duration);
     /// Whether the model has failed so often lately that a fallback should go first.
-    async fn is_down(&self, _model: &ModelName) -> bool {
-        false
-    }
+    async fn is_down(&self, model: &ModelName) -> bool;
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use reticent_domain::diff::{Content, Edit, FileChange, FileDiff, Hunk, Line, Side, Status};
-use reticent_domain::settings::Settings;
+use reticent_domain::diff::{Content, Edit, FileChange, FileDiff, FileStatus, Hunk, Line, Side};
+use reticent_domain::settings::ReviewSettings;
 use reticent_packs::Tree;
-use reticent_syntax::Source;
+use reticent_syntax::SourceFile;
 
 const ROUNDS: usize = 9;
 
@@ -30,21 +30,21 @@ impl Tree for Empty {
     }
 }
 
-fn added(name: &str, text: String) -> Source {
+fn added(name: &str, text: String) -> SourceFile {
     let file = FileChange {
         path: format!("migrations/{name}"),
-        status: Status::Added,
+        status: FileStatus::Added,
         content: Content::Text,
     };
     let lines = text.lines().map(|line| Line(Edit::Added, line.into())).collect();
-    Source {
+    SourceFile {
         diff: FileDiff { file, hunks: vec![Hunk { base_start: 1, head_start: 1, lines }] },
         base: String::new(),
         head: text,
     }
 }
 
-fn made_up(number: usize) -> Source {
+fn made_up(number: usize) -> SourceFile {
     let columns: String =
         (0..12).map(|column| format!("    column_{column} text NOT NULL,\n")).collect();
     let text = format!(
@@ -53,7 +53,7 @@ fn made_up(number: usize) -> Source {
     added(&format!("{number}.sql"), text)
 }
 
-fn read(folder: &Path) -> Result<Vec<Source>> {
+fn read(folder: &Path) -> Result<Vec<SourceFile>> {
     let mut sources = Vec::new();
     for entry in walkdir::WalkDir::new(folder) {
         let path = entry?.into_path();
@@ -76,7 +76,8 @@ fn main() -> Result<()> {
     let mut findings = 0;
     for _ in 0..ROUNDS {
         let start = Instant::now();
-        findings = reticent_packs::check(&sources, &Empty, &Settings::default())?.findings.len();
+        findings =
+            reticent_packs::check(&sources, &Empty, &ReviewSettings::default())?.findings.len();
         times.push(start.elapsed());
     }
     times.sort();

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use reticent_domain::glob::{Pattern, Patterns};
-use reticent_domain::settings::{PackSettings, Settings};
+use reticent_domain::settings::{PackSettings, ReviewSettings};
 use reticent_domain::text::split_path;
-use reticent_syntax::Source;
+use reticent_syntax::SourceFile;
 
 use crate::{Checked, Context, job, prisma, route, sql};
 
@@ -37,8 +37,12 @@ pub trait Pack: Sync {
         Vec::new()
     }
 
-    fn check(&self, sources: &[&Source], context: Context<'_>, checked: &mut Checked)
-    -> Result<()>;
+    fn check(
+        &self,
+        sources: &[&SourceFile],
+        context: Context<'_>,
+        checked: &mut Checked,
+    ) -> Result<()>;
 }
 
 /// Of all the packs.
@@ -50,7 +54,7 @@ pub fn rules() -> impl Iterator<Item = &'static str> {
 pub struct Packs(BTreeMap<&'static str, (Patterns, bool)>);
 
 impl Packs {
-    pub fn new(settings: &Settings) -> Result<Self> {
+    pub fn new(settings: &ReviewSettings) -> Result<Self> {
         let paths = |pack: &dyn Pack| {
             let usual = pack
                 .usual_paths()
@@ -92,7 +96,7 @@ mod tests {
 
     #[test]
     fn the_default_paths_fit_real_layouts() {
-        let packs = Packs::new(&Settings::default()).unwrap();
+        let packs = Packs::new(&ReviewSettings::default()).unwrap();
         let cases: [(&str, &[&str]); 10] = [
             ("db/migrations/001.SQL", &["sql"]),
             ("packages/shared/prisma/migrations/2024_x/migration.sql", &["sql"]),

@@ -5,20 +5,20 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use reticent_domain::diff::{self, Side};
 use reticent_domain::finding::Finding;
+use reticent_syntax::SourceFile;
 
 use crate::{Checked, Tree};
-use reticent_syntax::Source;
 
 type Files = BTreeMap<String, String>;
 
 #[derive(Clone, Default)]
-pub struct Change {
+pub struct Fixture {
     base: Files,
     head: Files,
     settings: String,
 }
 
-impl Tree for Change {
+impl Tree for Fixture {
     fn read(&self, side: Side, paths: &[String]) -> Result<Vec<Option<String>>> {
         Ok(paths.iter().map(|path| self.side(side).get(path).cloned()).collect())
     }
@@ -36,7 +36,7 @@ impl Tree for Change {
     }
 }
 
-impl Change {
+impl Fixture {
     fn side(&self, side: Side) -> &Files {
         if side == Side::Base { &self.base } else { &self.head }
     }
@@ -56,14 +56,14 @@ impl Change {
         Self { settings: settings.into(), ..self }
     }
 
-    pub fn sources(&self) -> Vec<Source> {
+    pub fn sources(&self) -> Vec<SourceFile> {
         let source = |(path, head): (&String, &String)| {
             let base = self.base.get(path).cloned().unwrap_or_default();
             let patch = diffy::create_patch(&base, head).to_string();
             let old =
                 if self.base.contains_key(path) { format!("a/{path}") } else { "/dev/null".into() };
             let patch = format!("--- {old}\n+++ b/{path}\n{}", &patch[patch.find("@@")?..]);
-            Some(Source {
+            Some(SourceFile {
                 diff: diff::parse(patch.as_bytes()).unwrap().remove(0),
                 base,
                 head: head.clone(),
@@ -91,7 +91,7 @@ impl Change {
         let on_windows =
             Self { base: with_crlf(&self.base), head: with_crlf(&self.head), ..self.clone() };
         assert_eq!(on_windows.check().findings, checked.findings);
-        checked.findings.into_iter().filter(|finding| finding.rule == rule).collect()
+        checked.findings.into_iter().filter(|finding| finding.rule.as_str() == rule).collect()
     }
 
     #[track_caller]

@@ -6,17 +6,17 @@ use std::ops::Range;
 
 use reticent_domain::anchor::Span;
 use reticent_domain::diff::Side;
-use reticent_domain::finding::{Claim, Finding, Severity};
+use reticent_domain::finding::{Assertion, Finding, Severity};
 use reticent_domain::text::line_at;
+use reticent_syntax::SourceFile;
 
 use crate::Checked;
-use reticent_syntax::Source;
 
 const MAX_FINDINGS_PER_FILE: usize = 200;
 
 /// Something that a rule objects to, on one side of a file.
 pub struct Fault {
-    pub claim: Claim,
+    pub claim: Assertion,
     /// In bytes.
     pub range: Range<usize>,
     /// What the fault is about, in words that survive an edit of its code: a table, a handler.
@@ -30,7 +30,8 @@ impl Fault {
         range: Range<usize>,
         subject: impl Into<String>,
     ) -> Self {
-        let claim = Claim {
+        let claim = Assertion {
+            source: reticent_domain::finding::Source::Parser,
             rule: rule.into(),
             severity,
             title: String::new(),
@@ -48,7 +49,7 @@ impl Fault {
 
 /// A file's faults before and after the change.
 pub struct Sides<'a> {
-    pub source: &'a Source,
+    pub source: &'a SourceFile,
     pub base: Vec<Fault>,
     pub head: Vec<Fault>,
 }
@@ -80,7 +81,7 @@ pub fn report(files: Vec<Sides<'_>>, checked: &mut Checked) {
 }
 
 /// Adds the faults as findings, up to a limit for each file.
-pub fn add<'a>(faults: impl Iterator<Item = (&'a Source, Side, Fault)>, checked: &mut Checked) {
+pub fn add<'a>(faults: impl Iterator<Item = (&'a SourceFile, Side, Fault)>, checked: &mut Checked) {
     let mut counts = HashMap::new();
     for (source, side, fault) in faults {
         let path = source.path();
@@ -104,7 +105,7 @@ fn cancel<T, K: Hash + Eq>(base: &mut Vec<T>, head: &mut Vec<T>, key: impl Fn(&T
     base.extend(unpaired.into_values().flatten());
 }
 
-fn finding(source: &Source, side: Side, fault: Fault) -> Option<Finding> {
+fn finding(source: &SourceFile, side: Side, fault: Fault) -> Option<Finding> {
     let text = if side == Side::Base { &source.base } else { &source.head };
     let last_byte = fault.range.start + text[fault.range.clone()].trim_end().len();
     let span = Span { start: line_at(text, fault.range.start), end: line_at(text, last_byte) };

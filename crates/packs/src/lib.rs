@@ -20,17 +20,14 @@ mod fixtures;
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use reticent_domain::account::{SkipKind, Skipped};
-
-use reticent_domain::finding::Finding;
-use reticent_domain::settings::Settings;
-use reticent_syntax::Source;
-
 pub use catalogue::{PACKS, Pack, Packs, rules};
+use reticent_domain::account::{SkipKind, Skipped};
+use reticent_domain::finding::Finding;
+use reticent_domain::settings::ReviewSettings;
+use reticent_syntax::SourceFile;
 pub use schema::schema_changes;
 pub use tree::Tree;
 
@@ -52,9 +49,9 @@ pub struct Checked {
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     /// Every changed file that some pack reads.
-    changed: &'a [Source],
+    changed: &'a [SourceFile],
     tree: &'a dyn Tree,
-    settings: &'a Settings,
+    settings: &'a ReviewSettings,
     packs: &'a Packs,
     /// No script or search is begun after this.
     deadline: Instant,
@@ -64,7 +61,11 @@ pub struct Context<'a> {
 
 const OUT_OF_TIME: &str = "the parsers' time had run out";
 
-pub fn check(sources: &[Source], tree: &dyn Tree, settings: &Settings) -> Result<Checked> {
+pub fn check(
+    sources: &[SourceFile],
+    tree: &dyn Tree,
+    settings: &ReviewSettings,
+) -> Result<Checked> {
     let context = Context {
         changed: sources,
         tree,
@@ -98,7 +99,7 @@ pub fn check(sources: &[Source], tree: &dyn Tree, settings: &Settings) -> Result
 
 impl Checked {
     /// A rule has met a limit, and may have missed something in this file.
-    fn cut_short(&mut self, source: &Source, why: impl std::fmt::Display) {
+    fn cut_short(&mut self, source: &SourceFile, why: impl std::fmt::Display) {
         self.skipped.push(Skipped::because(source.path(), SkipKind::OverLimit, why));
     }
 }

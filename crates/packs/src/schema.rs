@@ -4,16 +4,16 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use reticent_domain::publish::markdown::code;
-use reticent_domain::settings::Settings;
+use reticent_domain::settings::ReviewSettings;
+use reticent_syntax::SourceFile;
 
 use crate::sql::goes_up;
-use crate::sql::migration::{self, Step};
+use crate::sql::migration::{self, Operation};
 use crate::{Packs, prisma};
-use reticent_syntax::Source;
 
 /// A sentence for each change. Prisma's are in the names of the database, so that a change which a
 /// schema and its migration both make is said once.
-pub fn schema_changes(sources: &[Source], settings: &Settings) -> Result<Vec<String>> {
+pub fn schema_changes(sources: &[SourceFile], settings: &ReviewSettings) -> Result<Vec<String>> {
     let packs = Packs::new(settings)?;
     let of = |pack| {
         sources.iter().filter(|source| packs.covers(pack, source.path())).collect::<Vec<_>>()
@@ -41,7 +41,7 @@ fn dropped_column(table: &str, column: &str) -> String {
     format!("Drops {} from {}.", code(column), code(table))
 }
 
-fn of_migration(source: &Source) -> Vec<String> {
+fn of_migration(source: &SourceFile) -> Vec<String> {
     let steps = |text: &str| {
         Some(Vec::from_iter(
             migration::parse(text).ok()?.into_iter().flat_map(|statement| statement.steps),
@@ -51,37 +51,41 @@ fn of_migration(source: &Source) -> Vec<String> {
         return Vec::new();
     };
     let before: HashSet<_> = before.into_iter().collect();
-    let created: HashSet<_> = after.iter().filter_map(Step::created_table).collect();
+    let created: HashSet<_> = after.iter().filter_map(Operation::created_table).collect();
     let is_new = |name: &str| created.contains(name);
-    let sentence = |step: &Step| {
+    let sentence = |step: &Operation| {
         Some(match step {
-            Step::CreateTable { table, .. } => added_table(table),
-            Step::CreateView { table } => format!("Adds or replaces the view {}.", code(table)),
-            Step::DropTable { table, .. } => dropped_table(table),
-            Step::RenameTable { table, to } => {
+            Operation::CreateTable { table, .. } => added_table(table),
+            Operation::CreateView { table } => {
+                format!("Adds or replaces the view {}.", code(table))
+            }
+            Operation::DropTable { table, .. } => dropped_table(table),
+            Operation::RenameTable { table, to } => {
                 format!("Renames the table {} to {}.", code(table), code(to))
             }
-            Step::AddColumn { table, .. } | Step::CreateIndex { table, .. } if is_new(table) => {
+            Operation::AddColumn { table, .. } | Operation::CreateIndex { table, .. }
+                if is_new(table) =>
+            {
                 return None;
             }
-            Step::AddColumn { table, column, .. } => added_column(table, column),
-            Step::DropColumn { table, column, .. } => dropped_column(table, column),
-            Step::RenameColumn { table, column, to } => {
+            Operation::AddColumn { table, column, .. } => added_column(table, column),
+            Operation::DropColumn { table, column, .. } => dropped_column(table, column),
+            Operation::RenameColumn { table, column, to } => {
                 format!("Renames {} to {} in {}.", code(column), code(to), code(table))
             }
-            Step::CreateIndex { index: Some(index), table, .. } => {
+            Operation::CreateIndex { index: Some(index), table, .. } => {
                 format!("Adds the index {} on {}.", code(index), code(table))
             }
-            Step::CreateIndex { table, .. } => format!("Adds an index on {}.", code(table)),
-            Step::DropIndex { index, .. } => format!("Drops the index {}.", code(index)),
+            Operation::CreateIndex { table, .. } => format!("Adds an index on {}.", code(table)),
+            Operation::DropIndex { index, .. } => format!("Drops the index {}.", code(index)),
         })
     };
     after.iter().filter(|step| !before.contains(*step)).filter_map(sentence).collect()
 }
 
 /// All changed files together, since a model can move between them.
-fn of_prisma(sources: &[&Source]) -> Vec<String> {
-    let models = |text: fn(&Source) -> &str| {
+fn of_prisma(sources: &[&SourceFile]) -> Vec<String> {
+    let models = |text: fn(&SourceFile) -> &str| {
         let files =
             sources.iter().map(|source| prisma::File::parse(source.path(), text(source)).ok());
         Some(Vec::from_iter(
@@ -144,17 +148,17 @@ fn of_prisma(sources: &[&Source]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::Change;
+    use crate::fixtures::Fixture;
 
     #[test]
     fn a_field_that_the_client_ignores_is_no_new_column() {
         let schema =
             |more: &str| format!("model User {{\n  id Int @id\n  old Int @ignore\n{more}}}\n");
-        let change = Change::default()
+        let change = Fixture::default()
             .beside("schema.prisma", &schema(""))
             .writes("schema.prisma", &schema("  age Int\n"));
         assert_eq!(
-            schema_changes(&change.sources(), &Settings::default()).unwrap(),
+            schema_changes(&change.sources(), &ReviewSettings::default()).unwrap(),
             ["Adds `age` to `User`."]
         );
     }

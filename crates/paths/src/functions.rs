@@ -4,7 +4,7 @@ use reticent_domain::text::clip;
 use reticent_syntax::{Walk, parse_loosely};
 use tree_sitter::Node;
 
-use crate::languages::{Language, Role};
+use crate::languages::{Language, NodeRole};
 use crate::reader::Reader;
 use crate::steps::{Function, Step};
 
@@ -17,7 +17,8 @@ pub fn functions(path: &str, text: &str) -> Vec<Function> {
         return Vec::new();
     };
     let reader = Reader { language, text };
-    let all = tree.root_node().below().filter(|node| reader.role(*node) == Some(Role::Function));
+    let all =
+        tree.root_node().below().filter(|node| reader.role(*node) == Some(NodeRole::Function));
     all.filter_map(|node| reader.function(node))
         .filter(|function| function.name.split(['.', ' ']).next() != Some("tests"))
         .collect()
@@ -39,14 +40,14 @@ impl Reader<'_> {
             steps.push(Step::Leave(tail));
         }
         let outer_name = |outer: Node<'_>| match self.role(outer)? {
-            Role::Container => {
+            NodeRole::Container => {
                 Some(self.words(outer.field("name").or(outer.field("type"))?.byte_range()))
             }
-            Role::Function => self.name(outer),
+            NodeRole::Function => self.name(outer),
             _ => None,
         };
         let mut names: Vec<_> = node.above().filter_map(outer_name).collect();
-        let is_nested = node.above().any(|outer| self.role(outer) == Some(Role::Function));
+        let is_nested = node.above().any(|outer| self.role(outer) == Some(NodeRole::Function));
         names.reverse();
         names.push(self.name(node)?);
         let parameters = ["receiver", "parameters"].map(|field| {
@@ -63,18 +64,19 @@ impl Reader<'_> {
     /// A function with no name goes by what it is assigned to, or else by the call that takes it.
     fn name<'t>(&self, function: Node<'t>) -> Option<String> {
         let holders = std::iter::once(function).chain(
-            function.above().take(3).take_while(|outer| self.role(*outer) != Some(Role::Block)),
+            function.above().take(3).take_while(|outer| self.role(*outer) != Some(NodeRole::Block)),
         );
         let named = |node: Node<'t>| {
             ["name", "key", "left", "pattern"]
                 .iter()
                 .find_map(|field| node.field(field))
-                .filter(|_| self.role(node) != Some(Role::Call))
+                .filter(|_| self.role(node) != Some(NodeRole::Call))
         };
         if let Some(name) = holders.filter_map(named).next() {
             return Some(self.words(name.byte_range()));
         }
-        let call = function.above().take(3).find(|outer| self.role(*outer) == Some(Role::Call))?;
+        let call =
+            function.above().take(3).find(|outer| self.role(*outer) == Some(NodeRole::Call))?;
         let start = self.words(call.start_byte()..function.start_byte());
         Some(format!("{}{}…)", clip(&start, 60), if start.ends_with('(') { "" } else { ", " }))
     }

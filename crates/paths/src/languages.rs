@@ -4,7 +4,7 @@
 //! table of node kinds is all that tells them apart.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub enum NodeRole {
     Function,
     /// A class or the like, whose name goes in front of its functions'.
     Container,
@@ -30,7 +30,7 @@ pub enum Role {
 
 pub struct Language {
     extensions: &'static [&'static str],
-    roles: &'static [(Role, &'static [&'static str])],
+    roles: &'static [(NodeRole, &'static [&'static str])],
     /// Calls that never return.
     pub exits: &'static [&'static str],
     /// Calls that only return when their condition holds.
@@ -49,7 +49,7 @@ impl Language {
         LANGUAGES.iter().find(|language| language.extensions.contains(&extension.as_str()))
     }
 
-    pub fn role(&self, kind: &str) -> Option<Role> {
+    pub fn role(&self, kind: &str) -> Option<NodeRole> {
         self.roles.iter().find_map(|(role, kinds)| kinds.contains(&kind).then_some(*role))
     }
 }
@@ -112,7 +112,7 @@ pub const TRIVIAL_CALLS: &[&str] = &[
     "nameof",
 ];
 
-use Role::*;
+use NodeRole::*;
 
 const LANGUAGES: &[Language] = &[
     Language {

@@ -17,9 +17,9 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use reticent_domain::describe::{Edge, Graph, Mark, Node, Shape};
-use reticent_domain::diff::Status;
+use reticent_domain::diff::FileStatus;
 use reticent_domain::publish::markdown::code;
-use reticent_syntax::Source;
+use reticent_syntax::SourceFile;
 
 use crate::flow::Flow;
 use crate::languages::Language;
@@ -34,17 +34,19 @@ pub fn has_parser(path: &str) -> bool {
 }
 
 /// The few functions whose branching has changed most, that one first.
-pub fn diagrams(sources: &[Source]) -> Vec<Graph> {
+pub fn diagrams(sources: &[SourceFile]) -> Vec<Graph> {
     let functions =
-        |source: &Source, text: &str| functions::functions(&source.diff.file.path, text);
+        |source: &SourceFile, text: &str| functions::functions(&source.diff.file.path, text);
     let (old, new): (Vec<_>, Vec<_>) = sources
         .iter()
         .map(|source| (functions(source, &source.base), functions(source, &source.head)))
         .unzip();
     let lineage = Lineage::new(&old, &new);
     let mut scored = Vec::new();
-    for (index, source) in
-        sources.iter().enumerate().filter(|(_, source)| source.diff.file.status != Status::Deleted)
+    for (index, source) in sources
+        .iter()
+        .enumerate()
+        .filter(|(_, source)| source.diff.file.status != FileStatus::Deleted)
     {
         for (function, before) in lineage.of_file(index, &new[index]) {
             if !function.is_whole

@@ -6,7 +6,7 @@ use reticent_domain::text::one_line;
 use reticent_syntax::Walk;
 use tree_sitter::Node;
 
-use crate::languages::{Language, Role};
+use crate::languages::{Language, NodeRole};
 
 const MAX_TEXT_BYTES: usize = 2000;
 
@@ -16,9 +16,9 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    pub fn role(&self, node: Node<'_>) -> Option<Role> {
+    pub fn role(&self, node: Node<'_>) -> Option<NodeRole> {
         let role = self.language.role(node.kind()).filter(|_| node.is_named());
-        role.filter(|role| *role != Role::Guard || node.field("alternative").is_some())
+        role.filter(|role| *role != NodeRole::Guard || node.field("alternative").is_some())
     }
 
     /// On one line, and the same however it was wrapped.
@@ -46,10 +46,10 @@ impl Reader<'_> {
             .below()
             .take_while(|node| node.start_byte() < statement.start_byte() + MAX_TEXT_BYTES);
         let bodies = near
-            .filter(|node| self.role(*node) == Some(Role::Function))
+            .filter(|node| self.role(*node) == Some(NodeRole::Function))
             .filter_map(|function| function.field("body"));
         let (mut label, mut from) = (String::new(), statement.start_byte());
-        for body in bodies.filter(|body| self.role(*body) == Some(Role::Block)) {
+        for body in bodies.filter(|body| self.role(*body) == Some(NodeRole::Block)) {
             if body.start_byte() >= from {
                 label += &format!("{} {{…}}", self.words(from..body.start_byte()));
                 from = body.end_byte();

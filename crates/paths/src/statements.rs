@@ -3,9 +3,9 @@
 use reticent_syntax::Walk;
 use tree_sitter::Node;
 
-use crate::languages::{LOGGERS, Role, TRIVIAL_CALLS};
+use crate::languages::{LOGGERS, NodeRole, TRIVIAL_CALLS};
 use crate::reader::Reader;
-use crate::steps::{Arm, Step, arm, put_before_leaving};
+use crate::steps::{Alternative, Step, arm, put_before_leaving};
 
 const MAX_DEPTH: usize = 80;
 
@@ -13,8 +13,8 @@ impl Reader<'_> {
     /// Whether there is anything in it but plain expressions.
     pub fn branches(&self, node: Node<'_>, depth: usize) -> bool {
         match self.role(node) {
-            Some(Role::Function | Role::Container) => false,
-            None | Some(Role::Call) => {
+            Some(NodeRole::Function | NodeRole::Container) => false,
+            None | Some(NodeRole::Call) => {
                 depth < MAX_DEPTH
                     && node.parts().into_iter().any(|part| self.branches(part, depth + 1))
             }
@@ -30,7 +30,7 @@ impl Reader<'_> {
     fn branch(&self, nodes: &[Node<'_>], depth: usize) -> Vec<Step> {
         let steps = self.statements(nodes.iter().copied(), depth);
         let is_wrapper = |node: &Node<'_>| {
-            self.role(*node) == Some(Role::Block) || node.kind().ends_with("_clause")
+            self.role(*node) == Some(NodeRole::Block) || node.kind().ends_with("_clause")
         };
         let mut first = nodes.first().copied();
         while let Some(wrapper) = first.filter(is_wrapper) {
@@ -46,13 +46,15 @@ impl Reader<'_> {
         let whole = || self.label(node);
         let steps = match self.role(node) {
             _ if depth > MAX_DEPTH => None,
-            Some(Role::Function | Role::Container) => None,
-            Some(Role::If) => self.condition(node, &[], depth).map(|step| vec![step]),
-            Some(Role::Guard) => self.guard(node, depth).map(|step| vec![step]),
-            Some(Role::Loop) => self.repetition(node, depth),
-            Some(Role::Match | Role::Select) => self.choice(node, depth).map(|step| vec![step]),
-            Some(Role::Try) => self.attempt(node, depth),
-            Some(Role::Return)
+            Some(NodeRole::Function | NodeRole::Container) => None,
+            Some(NodeRole::If) => self.condition(node, &[], depth).map(|step| vec![step]),
+            Some(NodeRole::Guard) => self.guard(node, depth).map(|step| vec![step]),
+            Some(NodeRole::Loop) => self.repetition(node, depth),
+            Some(NodeRole::Match | NodeRole::Select) => {
+                self.choice(node, depth).map(|step| vec![step])
+            }
+            Some(NodeRole::Try) => self.attempt(node, depth),
+            Some(NodeRole::Return)
                 if node.parts().into_iter().any(|part| self.branches(part, depth)) =>
             {
                 Some(
@@ -60,9 +62,9 @@ impl Reader<'_> {
                         .concat(),
                 )
             }
-            Some(Role::Return | Role::Throw) => Some(vec![Step::Leave(whole())]),
-            Some(Role::Break) => Some(vec![Step::Break { label: self.target(node) }]),
-            Some(Role::Continue) => Some(vec![Step::Continue { label: self.target(node) }]),
+            Some(NodeRole::Return | NodeRole::Throw) => Some(vec![Step::Leave(whole())]),
+            Some(NodeRole::Break) => Some(vec![Step::Break { label: self.target(node) }]),
+            Some(NodeRole::Continue) => Some(vec![Step::Continue { label: self.target(node) }]),
             _ if self.branches(node, depth) => Some(self.statements(node.parts(), depth)),
             _ => match self.main_call(node, depth) {
                 Some(callee) if self.language.exits.contains(&callee.as_str()) => {
@@ -100,8 +102,8 @@ impl Reader<'_> {
     fn main_call(&self, node: Node<'_>, depth: usize) -> Option<String> {
         match self.role(node) {
             _ if depth > MAX_DEPTH => None,
-            Some(Role::Function) => None,
-            Some(Role::Call) => Some(
+            Some(NodeRole::Function) => None,
+            Some(NodeRole::Call) => Some(
                 self.words(node.start_byte()..node.parts().last()?.start_byte())
                     .trim_end_matches('!')
                     .to_owned(),
@@ -119,7 +121,7 @@ impl Reader<'_> {
             .collect();
         others.extend(later);
         let otherwise = match &others[..] {
-            [next, later @ ..] if self.role(*next) == Some(Role::If) && depth < MAX_DEPTH => {
+            [next, later @ ..] if self.role(*next) == Some(NodeRole::If) && depth < MAX_DEPTH => {
                 Vec::from_iter(self.condition(*next, later, depth + 1))
             }
             others => self.branch(others, depth),
@@ -160,9 +162,9 @@ impl Reader<'_> {
 
     fn choice(&self, node: Node<'_>, depth: usize) -> Option<Step> {
         let near = node.parts().into_iter().flat_map(|part| [vec![part], part.parts()].concat());
-        let cases: Vec<_> = near.filter(|part| self.role(*part) == Some(Role::Arm)).collect();
+        let cases: Vec<_> = near.filter(|part| self.role(*part) == Some(NodeRole::Arm)).collect();
         let (mut arms, mut labels, mut is_exhaustive) =
-            (Vec::new(), Vec::new(), self.role(node) == Some(Role::Select));
+            (Vec::new(), Vec::new(), self.role(node) == Some(NodeRole::Select));
         for (index, case) in cases.iter().enumerate() {
             let separator = case
                 .children(&mut case.walk())
@@ -196,7 +198,11 @@ impl Reader<'_> {
                     steps = self.branch(&body[..body.len() - 1], depth);
                 }
             }
-            arms.push(Arm { label: std::mem::take(&mut labels).join(", "), steps, falls_through });
+            arms.push(Alternative {
+                label: std::mem::take(&mut labels).join(", "),
+                steps,
+                falls_through,
+            });
         }
         arms.extend((!is_exhaustive).then(|| arm("otherwise", Vec::new())));
         let first = node.field("body").or(cases.first().copied())?;
@@ -214,10 +220,10 @@ impl Reader<'_> {
         {
             let block = clause.parts().pop()?;
             match self.role(clause) {
-                Some(Role::Catch) => {
+                Some(NodeRole::Catch) => {
                     arms.push(arm(&self.header(clause, block), self.branch(&[block], depth)))
                 }
-                Some(Role::Finally) => {
+                Some(NodeRole::Finally) => {
                     after = self.branch(&[block], depth);
                     arms.iter_mut().for_each(|arm| {
                         put_before_leaving(&mut arm.steps, &Step::Do(self.label(clause)))

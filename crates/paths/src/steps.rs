@@ -21,7 +21,7 @@ pub enum Step {
     },
     Choose {
         question: String,
-        arms: Vec<Arm>,
+        arms: Vec<Alternative>,
         takes_breaks: bool,
     },
     Repeat {
@@ -31,14 +31,14 @@ pub enum Step {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Arm {
+pub struct Alternative {
     pub label: String,
     pub steps: Vec<Step>,
     pub falls_through: bool,
 }
 
-pub fn arm(label: &str, steps: Vec<Step>) -> Arm {
-    Arm { label: label.into(), steps, falls_through: false }
+pub fn arm(label: &str, steps: Vec<Step>) -> Alternative {
+    Alternative { label: label.into(), steps, falls_through: false }
 }
 
 pub fn put_before_leaving(steps: &mut Vec<Step>, last: &Step) {

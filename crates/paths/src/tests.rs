@@ -4,8 +4,9 @@ use reticent_domain::diff::{Content, FileChange, FileDiff};
 use super::*;
 
 fn draw(path: &str, base: &str, head: &str) -> Vec<Graph> {
-    let file = FileChange { path: path.into(), status: Status::Modified, content: Content::Text };
-    diagrams(&[Source {
+    let file =
+        FileChange { path: path.into(), status: FileStatus::Modified, content: Content::Text };
+    diagrams(&[SourceFile {
         diff: FileDiff { file, hunks: Vec::new() },
         base: base.into(),
         head: head.into(),

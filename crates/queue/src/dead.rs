@@ -9,7 +9,7 @@ use crate::message::Message;
 use crate::topology::Queue;
 
 /// What to do with a dead letter.
-pub enum Fate {
+pub enum Disposal {
     Keep,
     Retry,
     Discard,
@@ -31,7 +31,7 @@ impl Broker {
     /// would count towards the limit on deliveries at which RabbitMQ 4 drops it.
     pub async fn sift_dead_letters(
         &self,
-        mut decide: impl FnMut(serde_json::Result<Message>) -> Fate,
+        mut decide: impl FnMut(serde_json::Result<Message>) -> Disposal,
     ) -> Result<()> {
         let link = self.sender().await?;
         for _ in 0..self.depth(Queue::Dead).await? {
@@ -45,9 +45,9 @@ impl Broker {
             // A job is still in the database, which announces it again by itself.
             let is_job = matches!(message, Ok(Message::Job(_)));
             match decide(message) {
-                Fate::Keep => self.send_once(Queue::Dead, payload).await?,
-                Fate::Retry if !is_job => self.send_once(Queue::Events, payload).await?,
-                Fate::Retry | Fate::Discard => {}
+                Disposal::Keep => self.send_once(Queue::Dead, payload).await?,
+                Disposal::Retry if !is_job => self.send_once(Queue::Events, payload).await?,
+                Disposal::Retry | Disposal::Discard => {}
             }
             letter.delivery.ack(BasicAckOptions::default()).await?;
         }

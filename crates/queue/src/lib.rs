@@ -8,6 +8,6 @@ mod spans;
 mod topology;
 
 pub use broker::{Broker, Received};
-pub use dead::Fate;
+pub use dead::Disposal;
 pub use message::Message;
 pub use topology::Queue;

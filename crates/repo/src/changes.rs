@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Context, Result, ensure};
 use gix_object::tree::EntryKind;
-use reticent_domain::diff::{self, Content, FileChange, FileDiff, Status};
+use reticent_domain::diff::{self, Content, FileChange, FileDiff, FileStatus};
 use reticent_domain::ids::Sha;
 use reticent_domain::text::decode;
 
@@ -41,6 +41,7 @@ fn differences(database: &mut Database, base: &Sha, head: &Sha) -> Result<Differ
         let sides = [old?.unwrap_or_default(), new?.unwrap_or_default()];
         for name in BTreeSet::from_iter(sides.iter().flat_map(|side| side.keys())) {
             let entries = sides.each_ref().map(|side| side.get(name).copied());
+            let name = String::from_utf8_lossy(name);
             let part = |is_tree| {
                 entries
                     .map(|entry| entry.filter(|entry| (entry.kind == EntryKind::Tree) == is_tree))
@@ -70,10 +71,10 @@ fn describe(
     from: Option<String>,
 ) -> Result<ChangedFile> {
     let status = match (from, old, new) {
-        (Some(from), ..) => Status::Renamed { from },
-        (_, None, _) => Status::Added,
-        (_, _, None) => Status::Deleted,
-        _ => Status::Modified,
+        (Some(from), ..) => FileStatus::Renamed { from },
+        (_, None, _) => FileStatus::Added,
+        (_, _, None) => FileStatus::Deleted,
+        _ => FileStatus::Modified,
     };
     let content = match new.or(old).map(|entry| entry.kind) {
         Some(EntryKind::Link) => Content::Symlink,
@@ -107,6 +108,10 @@ impl Objects {
             ];
             let renames = decode(&self.git("diff-tree").args(flags).bytes().await?);
             for [_, from, to] in Vec::from_iter(renames.split_terminator('\0')).as_chunks().0 {
+                // Such a name is no key, and is refused in any case.
+                if from.contains(char::REPLACEMENT_CHARACTER) {
+                    continue;
+                }
                 let old = found.remove(*from).and_then(|[old, _]| old);
                 found.get_mut(*to).context("git renames a file that has not changed")?[0] = old;
                 former_names.insert(to.to_string(), from.to_string());
@@ -132,7 +137,7 @@ impl Objects {
     ) -> Result<Vec<FileDiff>> {
         // Past its limit git finds no renames, and must not find any among a batch's few paths either.
         let (renamed, others): (Vec<_>, Vec<_>) =
-            files.iter().partition(|file| matches!(file.status, Status::Renamed { .. }));
+            files.iter().partition(|file| matches!(file.status, FileStatus::Renamed { .. }));
         // Renames come last and so win, as a deleted file's path also matches a folder that replaced it.
         let batches =
             [("--no-renames", others), ("-M", renamed)].into_iter().flat_map(|(flag, files)| {

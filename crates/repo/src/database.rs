@@ -19,7 +19,8 @@ pub(crate) struct TreeEntry {
     pub id: ObjectId,
 }
 
-pub(crate) type Folder = BTreeMap<String, TreeEntry>;
+/// By bytes, since two names that are not UTF-8 can read alike as text.
+pub(crate) type Folder = BTreeMap<Vec<u8>, TreeEntry>;
 
 /// For one piece of work, during which it remembers the folders that it has read.
 pub(crate) struct Database {
@@ -57,7 +58,7 @@ impl Database {
             {
                 let entry = entry?;
                 let found = TreeEntry { kind: entry.mode.kind(), id: entry.oid.to_owned() };
-                folder.entry(entry.filename.to_string()).or_insert(found);
+                folder.entry(entry.filename.to_vec()).or_insert(found);
             }
         }
         Ok(self.folders.entry(id).or_insert(folder.into()).clone())
@@ -70,7 +71,9 @@ impl Database {
             if entry.kind != EntryKind::Tree || !is_plain_path(name) {
                 return Ok(None);
             }
-            let Some(next) = self.folder(entry.id)?.get(name).copied() else { return Ok(None) };
+            let Some(next) = self.folder(entry.id)?.get(name.as_bytes()).copied() else {
+                return Ok(None);
+            };
             entry = next;
         }
         Ok(Some(entry))

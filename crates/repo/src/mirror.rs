@@ -54,7 +54,6 @@ pub struct Mirrors {
     max_bytes: u64,
     /// Jobs of this process queue here, so that only one of them occupies a thread with waiting.
     turns: Mutex<HashMap<i64, Weak<tokio::sync::Mutex<()>>>>,
-
     next_eviction: Mutex<Instant>,
 }
 
@@ -65,7 +64,6 @@ impl Mirrors {
             root: root.canonicalize()?,
             max_bytes,
             turns: Mutex::default(),
-
             next_eviction: Instant::now().into(),
         })
     }

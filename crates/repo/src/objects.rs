@@ -134,6 +134,7 @@ impl Objects {
                     continue;
                 };
                 for (name, entry) in database.folder(tree.id)?.iter() {
+                    let name = String::from_utf8_lossy(name);
                     match entry.kind {
                         EntryKind::Tree if descends => {
                             directories.push(format!("{directory}{name}/"))

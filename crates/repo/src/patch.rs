@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 
 use anyhow::{Result, bail};
-use reticent_domain::diff::{Content, Edit, FileDiff, Side, Status};
+use reticent_domain::diff::{Content, Edit, FileDiff, FileStatus, Side};
 use reticent_domain::ids::Sha;
 use reticent_domain::notebook;
 use reticent_domain::text::is_plain_path;
@@ -141,7 +141,7 @@ fn whole_sides(
         (_, Content::Binary) => {
             Some((old.cloned().unwrap_or("\0\x01before".into()), "\0\x01after".into()))
         }
-        (Status::Added | Status::Deleted, _) => {
+        (FileStatus::Added | FileStatus::Deleted, _) => {
             Some((diff.sketch(Side::Base), diff.sketch(Side::Head)))
         }
         _ => {

@@ -12,9 +12,7 @@ use reticent_queue::{Broker, Message, Queue};
 use reticent_store::Store;
 use tokio::sync::Notify;
 
-use crate::briefs::Briefs;
 use crate::coalesce::Coalesced;
-use crate::shared_budget::SharedBudget;
 
 #[derive(Clone)]
 pub struct Bus {
@@ -24,12 +22,9 @@ pub struct Bus {
     /// Wakes the runners of this process.
     pub(crate) changed: Arc<Notify>,
     pub(crate) lease: Duration,
-    pub(crate) briefs: Arc<Briefs>,
     capacity: Capacity,
     admitting: Arc<Coalesced>,
     announcing: Arc<Coalesced>,
-    /// With a number that tells this store from the others under it.
-    pub(crate) shared_budget: Option<(SharedBudget, u128)>,
 }
 
 impl Bus {
@@ -44,29 +39,18 @@ impl Bus {
             broker,
             changed: Arc::default(),
             lease,
-            briefs: Arc::default(),
             capacity,
             admitting: Arc::default(),
             announcing: Arc::default(),
-            shared_budget: None,
         }
     }
 
-    pub fn under(self, budget: Option<SharedBudget>) -> Self {
-        Self { shared_budget: budget.map(|budget| (budget, fastrand::u128(..))), ..self }
-    }
-
-    /// The store that keeps the budgets' accounts.
-    pub(crate) fn accounts(&self) -> &Store {
-        self.shared_budget.as_ref().map_or(&self.store, |(budget, _)| &budget.store)
-    }
-
     pub(crate) async fn admit(&self) -> Result<()> {
-        self.admitting.run(self.store.admit(self.capacity)).await
+        self.admitting.run(self.store.runs.admit(self.capacity)).await
     }
 
     pub(crate) async fn accept(&self, event: &Event) -> Result<()> {
-        if self.store.accept(event).await? {
+        if self.store.jobs.accept(event).await? {
             self.announce().await;
         }
         Ok(())
@@ -85,7 +69,7 @@ impl Bus {
 
     async fn send_due(&self, broker: &Broker) -> Result<()> {
         // A job that is still unclaimed after two leases may have lost its message.
-        let due = self.store.take_unsent_traced(self.lease * 2).await?;
+        let due = self.store.jobs.take_unsent(self.lease * 2).await?;
         // All at once, so that one write to the broker's disk confirms them.
         let sends = due.iter().map(async |(job, role, trace)| {
             broker.send_in_trace(Queue::Jobs(*role), &Message::Job(*job), trace.as_deref()).await
@@ -93,7 +77,7 @@ impl Bus {
         let mut outcome = Ok(());
         for ((job, ..), sent) in due.iter().zip(join_all(sends).await) {
             if sent.is_err() {
-                self.store.mark_unsent(*job).await?;
+                self.store.jobs.mark_unsent(*job).await?;
             }
             outcome = outcome.and(sent);
         }

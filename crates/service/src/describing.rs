@@ -7,16 +7,14 @@ use reticent_domain::event::PullTarget;
 use reticent_domain::ids::{PullRef, Sha};
 use reticent_domain::job::{Answer, Task};
 use reticent_domain::publish::markdown::prose;
-use reticent_domain::settings::{Lock, Presence, Settings};
-use reticent_github::{Error, GitHub};
-use reticent_model::{Entry, PassError};
-use reticent_review::{PlanError, Reviewer};
+use reticent_domain::settings::{Lock, Presence, ReviewSettings};
+use reticent_forge::{Error, Forge};
 use reticent_store::Claim;
 
 use crate::failure::Failure;
 use crate::intake::presence;
+use crate::journal::StoredJournal;
 use crate::pacer::check_limits;
-use crate::supervisor::RunSupervisor;
 use crate::worker::Worker;
 
 pub const NOTHING_TO_DESCRIBE: &str = "There is nothing to describe: no summary was written, and the parsers see no change to branches or to the data model.";
@@ -24,40 +22,45 @@ pub const NO_ROOM: &str = "The pull request's body is too near GitHub's limit of
 
 const SWITCHED_OFF: &str = "The operator has switched descriptions off.";
 
-pub struct Described {
-    /// `None` when the body describes this very change already.
-    pub description: Option<Description>,
-    /// Why the model did not finish.
-    pub failure: Option<String>,
-    pub transcript: Vec<Entry>,
-}
-
 impl Worker {
     /// `asked_in` is the comment of a person who asked for it.
-    pub(crate) async fn describe_pull(
+    pub(crate) async fn describe(
         &self,
         claim: &Claim,
         pull: &PullRef,
         asked_in: Option<i64>,
     ) -> Result<(), Failure> {
-        let (github, store) = (self.github()?, &self.bus.store);
-        check_limits(store, github, &pull.repo, asked_in.is_none()).await?;
-        let now = github.pull(pull).await?;
-        let is_live = presence(github, store, &self.operator.settings.rollout, &pull.repo).await?
-            == Presence::Live;
+        let (forge, store) = (self.forge(), &self.bus.store);
+        check_limits(&store.write_log, forge, &pull.repo, asked_in.is_none()).await?;
+        let now = forge.pull(pull).await?;
+        let is_live =
+            presence(forge, store, &self.settings().rollout, &pull.repo).await? == Presence::Live;
         let mut next = Vec::new();
-        let may_write = now.is_open && is_live && !store.is_paused(&pull.repo.name).await?;
+        let may_write = now.is_open && is_live && !store.pauses.is_paused(&pull.repo.name).await?;
         // Otherwise a command, or a block that the author has pasted in, would get round the lock.
-        let Settings { describe, locked, .. } = &self.operator.settings;
+        let ReviewSettings { describe, locked, .. } = &self.settings().review;
         if may_write && !describe && locked.contains(&Lock::Describe) {
             next.extend(
                 asked_in
                     .map(|comment| excuse(pull, comment, SWITCHED_OFF, &Description::default())),
             );
         } else if may_write {
-            let may_retry = claim.failures < 2 && claim.number < 20;
-            let described =
-                self.describe(claim, Some(&now.target), asked_in.is_some(), may_retry).await?;
+            let pull_now = now.target.pull.clone();
+            let change = self.fetcher.change(&now.target, &self.engine.operator).await?;
+            let (last, journal) = (
+                block::state_in(&now.target.body),
+                StoredJournal::open(self, claim, &pull_now, None).await?,
+            );
+            let described = self
+                .engine
+                .describe(&change, (last.as_ref(), asked_in.is_some()), &journal.names, &journal)
+                .await?;
+            // After that, a model that is away is noted in the description.
+            if let Some(postponed) =
+                described.postponed.filter(|_| claim.failures < 2 && claim.number < 20)
+            {
+                return Err(postponed.into());
+            }
             let (pull, head) = (now.target.pull, now.target.head);
             next.extend(described.description.map(|description| Task::Amend {
                 pull,
@@ -66,64 +69,13 @@ impl Worker {
                 asked_in,
             }));
         }
-        Ok(store.finish_response(claim, pull, None, &next).await?)
-    }
-
-    /// With `even_if_current`, a description of the same change is looked over again. Without
-    /// `may_retry`, a model that is away is noted in the description.
-    pub(crate) async fn describe(
-        &self,
-        claim: &Claim,
-        target: Option<&PullTarget>,
-        even_if_current: bool,
-        may_retry: bool,
-    ) -> Result<Described, Failure> {
-        let change = self.source.change_with_tickets(target, &self.operator).await?;
-        let last = target.and_then(|target| block::state_in(&target.body));
-        let mut draft = reticent_review::draft(&change, &self.operator, last.as_ref())
-            .await
-            .map_err(|error| match error {
-                PlanError::Git(error) => error.into(),
-                error => Failure::Permanent(error.to_string()),
-            })?;
-        if draft.is_current && !even_if_current {
-            return Ok(Described { description: None, failure: None, transcript: Vec::new() });
-        }
-        let pull = target.map(|target| &target.pull);
-        let names = self.locked_names(pull).await?;
-        self.check_models(&mut draft.brief.settings, &names).map_err(Failure::Permanent)?;
-        if !draft.needs_a_model() {
-            return Ok(Described {
-                description: Some(draft.description),
-                failure: None,
-                transcript: Vec::new(),
-            });
-        }
-        let supervisor = RunSupervisor::new(self, claim, pull);
-        let mut reviewer = Reviewer::new(
-            &draft.brief,
-            &change.objects,
-            &self.operator.redactor,
-            &self.models,
-            &supervisor,
-        )?;
-        let (result, transcript) = (reviewer.describe(&draft).await, reviewer.transcript);
-        self.bus.store.save_transcript(claim, &transcript).await?;
-        let (description, failure) = match result {
-            Ok(description) => (description, None),
-            Err(error @ PassError::Unavailable { .. }) if may_retry => return Err(error.into()),
-            Err(error) => {
-                let why = self.operator.redactor.text(&error.to_string());
-                (draft.unfinished(&why), Some(why))
-            }
-        };
-        Ok(Described { description: Some(description), failure, transcript })
+        Ok(store.pulls.finish_response(claim, pull, None, &next).await?)
     }
 }
 
 /// Writes nothing once the pull request has left `head`. Gives the reason if there is nothing to show.
 pub async fn amend(
-    github: &GitHub,
+    forge: &dyn Forge,
     pull: &PullRef,
     head: &Sha,
     description: &Description,
@@ -134,7 +86,7 @@ pub async fn amend(
         fits.store(placed.is_some(), Ordering::Relaxed);
         placed.filter(|_| now.head == *head)
     };
-    github.edit_body(pull, edit).await?;
+    forge.edit_body(pull, &edit).await?;
     Ok(if description.is_empty() {
         Some(NOTHING_TO_DESCRIBE)
     } else {

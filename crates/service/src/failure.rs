@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use reticent_domain::budget::Shortfall;
 use reticent_domain::job::{Role, Task};
+use reticent_domain::settings::Settings;
+use reticent_engine::{PlanError, Postponed};
+use reticent_forge::Error;
 use reticent_model::PassError;
 
 const MAX_DELAY: Duration = Duration::from_secs(600);
@@ -42,7 +45,7 @@ impl Failure {
 pub fn loggable(task: &Task, reason: &str) -> String {
     match reason.split_once(" (") {
         Some((ours, theirs))
-            if task.calls_a_model()
+            if task.runs_passes()
                 || matches!(task, Task::Respond { .. } | Task::Describe { .. }) =>
         {
             let status = theirs.get(..8).filter(|start| start.starts_with("HTTP "));
@@ -54,7 +57,7 @@ pub fn loggable(task: &Task, reason: &str) -> String {
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        match error.downcast::<reticent_github::Error>() {
+        match error.downcast::<Error>() {
             Ok(error) => error.into(),
             Err(error) if error.is::<reticent_repo::TooManyFiles>() => {
                 Self::Permanent(error.to_string())
@@ -64,15 +67,31 @@ impl From<anyhow::Error> for Failure {
     }
 }
 
-impl From<reticent_github::Error> for Failure {
-    fn from(error: reticent_github::Error) -> Self {
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
         match error {
-            reticent_github::Error::RateLimited(wait) => Self::Wait(wait, error.to_string()),
-            reticent_github::Error::Unknown(_) => Self::Outage(error.to_string()),
-            reticent_github::Error::Refused { status: 404, .. } => {
-                Self::NotThereYet(error.to_string())
-            }
-            reticent_github::Error::Refused { .. } => Self::Permanent(error.to_string()),
+            Error::Throttled(wait) => Self::Wait(wait, error.to_string()),
+            Error::Unknown(why) => Self::Outage(why),
+            Error::NotFound(why) => Self::NotThereYet(why),
+            refusal => Self::Permanent(refusal.to_string()),
+        }
+    }
+}
+
+impl From<PlanError> for Failure {
+    fn from(error: PlanError) -> Self {
+        match error {
+            PlanError::Git(error) => error.into(),
+            error => Self::Permanent(error.to_string()),
+        }
+    }
+}
+
+impl From<Postponed> for Failure {
+    fn from(Postponed { reason, wait }: Postponed) -> Self {
+        match wait {
+            Some(wait) => Self::Wait(wait, reason),
+            None => Self::Retry(reason),
         }
     }
 }
@@ -89,46 +108,36 @@ impl From<PassError> for Failure {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Policy {
+pub struct RetryPolicy {
     pub first_retry: Duration,
-    /// Somebody is waiting at a terminal, and would rather have an incomplete review soon.
-    pub is_attended: bool,
 }
 
-impl Policy {
-    /// When to try again after `failures` earlier failures. `None` gives up.
-    pub fn retry_in(&self, task: &Task, failures: u32) -> Option<Duration> {
-        let (attempts, first) = match (task, self.is_attended) {
-            // A pass has already retried each of its calls.
-            (task, true) if task.calls_a_model() => (1, self.first_retry),
-            (_, true) => (3, self.first_retry * 2),
-            // Nothing can be said on the check until these succeed, so they outlast an outage.
-            (task, false) if task.role() == Role::Publisher => (20, self.first_retry * 4),
-            (Task::Intake { .. }, false) => (20, self.first_retry * 4),
-            (_, false) => (4, self.first_retry * 20),
-        };
-        backoff(first, failures, attempts)
+impl RetryPolicy {
+    pub fn of(settings: &Settings) -> Self {
+        Self { first_retry: settings.service.first_retry() }
     }
 
-    pub fn retry_after_an_outage(&self, task: &Task, failures: u32) -> Option<Duration> {
-        match self.is_attended {
-            true => self.retry_in(task, failures),
-            false => backoff(self.first_retry * 4, failures, ATTEMPTS_IN_AN_OUTAGE),
+    /// When to try again after `failures` earlier failures. `None` gives up.
+    pub fn retry_in(&self, task: &Task, failures: u32) -> Option<Duration> {
+        // Nothing can be said on the check until these succeed, so they outlast an outage.
+        match task.role() == Role::Publisher || matches!(task, Task::Intake { .. }) {
+            true => backoff(self.first_retry * 4, failures, 20),
+            false => backoff(self.first_retry * 20, failures, 4),
         }
+    }
+
+    pub fn retry_after_an_outage(&self, failures: u32) -> Option<Duration> {
+        backoff(self.first_retry * 4, failures, ATTEMPTS_IN_AN_OUTAGE)
     }
 
     pub fn look_again_in(&self, misses: u32) -> Option<Duration> {
-        backoff(self.first_retry * 4, misses, LOOKS).filter(|_| !self.is_attended)
+        backoff(self.first_retry * 4, misses, LOOKS)
     }
 
-    /// Whether to wait as asked, on a job's claim of this number. In the service a run's deadline
-    /// ends its waiting, and an answer that is very late is no longer wanted.
-    pub fn waits(&self, task: &Task, wait: Duration, claim: i64) -> bool {
-        match task {
-            _ if self.is_attended => wait <= Duration::from_secs(60) && claim < 3,
-            Task::Respond { .. } => claim < 100,
-            _ => true,
-        }
+    /// Whether to wait as asked, on a job's claim of this number. A run's deadline ends its
+    /// waiting, and an answer that is very late is no longer wanted.
+    pub fn waits(&self, task: &Task, claim: i64) -> bool {
+        !matches!(task, Task::Respond { .. }) || claim < 100
     }
 }
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use reticent_domain::budget::{Amount, Kind};
+use reticent_domain::budget::{Amount, BudgetKind};
 use reticent_domain::job::Role;
 use reticent_domain::settings::Settings;
-use reticent_github::GitHub;
+use reticent_forge::Forge;
 use reticent_queue::Queue;
 use reticent_store::Standing;
 use reticent_telemetry::{Gauge, Reading};
@@ -18,14 +18,15 @@ const MAX_SERIES: usize = 20;
 
 pub async fn of_fleet(bus: &Bus, settings: &Settings) -> Result<Vec<Reading>> {
     let store = &bus.store;
-    let waiting: i64 = store.waiting_runs().await?.iter().map(|(_, runs)| runs).sum();
+    let waiting: i64 = store.jobs.waiting_runs().await?.iter().map(|(_, runs)| runs).sum();
     let mut readings = vec![
         Gauge::WaitingRuns.reads(waiting as f64, &[]),
-        Gauge::Pauses.reads(store.pauses().await?.len() as f64, &[]),
-        Gauge::DeadLetters.reads(store.count_dead_jobs().await? as f64, &[("place", "database")]),
+        Gauge::Pauses.reads(store.pauses.pauses().await?.len() as f64, &[]),
+        Gauge::DeadLetters
+            .reads(store.jobs.count_dead_jobs().await? as f64, &[("place", "database")]),
     ];
     for role in [Role::Worker, Role::Publisher] {
-        let (backlog, role) = (store.backlog(role).await?, ("role", role.name()));
+        let (backlog, role) = (store.jobs.backlog(role).await?, ("role", role.name()));
         readings.push(Gauge::QueueAge.reads(backlog.age.as_secs_f64(), &[role]));
         for (state, jobs) in
             [("due", backlog.due), ("delayed", backlog.delayed), ("running", backlog.running)]
@@ -40,23 +41,24 @@ pub async fn of_fleet(bus: &Bus, settings: &Settings) -> Result<Vec<Reading>> {
         readings.push(Gauge::DeadLetters.reads(letters.into(), &[("place", "broker")]));
     }
     let per_hour = i64::from(settings.github.writes_per_hour);
-    let writers = store.recent_writes().await?.into_iter().filter(|_| per_hour > 0);
+    let writers = store.write_log.recent_writes().await?.into_iter().filter(|_| per_hour > 0);
     readings.extend(
         writers
             .take(MAX_SERIES)
             .map(|(installation, writes)| quota(installation, "writes", per_hour - writes)),
     );
-    readings.extend(of_budgets(store.standings().await?, settings));
+    readings.extend(of_budgets(store.accounts.standings().await?, settings));
     Ok(readings)
 }
 
 /// As far as this process has seen them.
-pub fn of_github(github: &GitHub) -> Vec<Reading> {
-    let mut quotas = github.quotas();
-    quotas.sort_by_key(|(_, quota)| quota.remaining);
-    let lowest = quotas.into_iter().take(MAX_SERIES);
-    lowest
-        .map(|((installation, resource), left)| quota(installation, resource, left.remaining))
+pub fn of_forge(forge: &dyn Forge) -> Vec<Reading> {
+    let mut quotas = forge.quotas_left();
+    quotas.sort_by_key(|(.., left)| *left);
+    quotas
+        .into_iter()
+        .take(MAX_SERIES)
+        .map(|(installation, resource, left)| quota(installation, resource, left))
         .collect()
 }
 
@@ -68,7 +70,7 @@ fn quota(installation: i64, resource: &str, left: i64) -> Reading {
 fn of_budgets(standings: Vec<Standing>, settings: &Settings) -> Vec<Reading> {
     let mut series: BTreeMap<_, Vec<(f64, f64, String)>> = BTreeMap::new();
     for Standing { kind, holder, spent } in standings {
-        let ceiling = Kind::ceiling(kind, &holder, settings);
+        let ceiling = BudgetKind::ceiling(kind, &holder, settings);
         let units = [
             ("tokens", spent.tokens as f64, ceiling.tokens as f64, ceiling.tokens),
             ("usd", spent.dollars(), ceiling.dollars(), ceiling.nanodollars),

@@ -24,13 +24,18 @@ pub trait Handler: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Whether reactions must be read at intervals, as no webhook tells of them.
+    fn needs_reactions_read(&self) -> bool {
+        false
+    }
+
     /// The gauges that only this handler can read.
     fn readings(&self) -> Vec<Reading> {
         Vec::new()
     }
 
     /// Called for a job that was taken from us, and so may have an effect that nobody has seen.
-    async fn doubt(&self, _claim: &Claim) -> anyhow::Result<()> {
+    async fn mind_late_writes(&self, _claim: &Claim) -> anyhow::Result<()> {
         Ok(())
     }
 }

@@ -10,13 +10,10 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use futures::StreamExt;
 use reticent_domain::event::Event;
-use reticent_domain::identity::digest;
-use reticent_domain::settings::Filters;
-use reticent_github::webhook::{self, MAX_BODY_BYTES, Reduced};
+use reticent_forge::{Incoming, Webhooks};
 use reticent_queue::{Broker, Message, Queue};
 use reticent_telemetry::metrics::WEBHOOKS;
 use reticent_telemetry::trace;
-use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
@@ -30,7 +27,8 @@ use crate::operations::Needs;
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 /// A client that never finishes its request must not keep the process alive.
 const DRAIN_TIME: Duration = Duration::from_secs(10);
-const MAX_GUID_BYTES: usize = 128;
+/// GitHub sends nothing larger.
+const MAX_BODY_BYTES: usize = 25 << 20;
 const USUAL_BODY_BYTES: usize = 256 << 10;
 /// Shared by all bodies, for what they have beyond the usual.
 const SPARE_BYTES: usize = 2 * MAX_BODY_BYTES;
@@ -38,18 +36,11 @@ const SPARE_BYTES: usize = 2 * MAX_BODY_BYTES;
 /// Where events are made safe.
 pub enum Sink {
     Broker(Arc<Broker>),
-    Store(Bus),
-}
-
-/// What a webhook must pass.
-pub struct Gate {
-    /// A signature by any of these will do.
-    pub secrets: Vec<SecretString>,
-    pub filters: Filters,
+    Store(Box<Bus>),
 }
 
 struct Ingest {
-    gate: Gate,
+    webhooks: Box<dyn Webhooks>,
     sink: Sink,
     spare_bytes: Semaphore,
 }
@@ -61,17 +52,7 @@ fn answer(status: StatusCode, text: impl std::fmt::Display) -> Answer {
 }
 
 pub async fn serve(
-    listener: TcpListener,
-    secret: SecretString,
-    sink: Sink,
-    stop: CancellationToken,
-) -> std::io::Result<()> {
-    serve_behind(Gate { secrets: vec![secret], filters: Filters::default() }, listener, sink, stop)
-        .await
-}
-
-pub async fn serve_behind(
-    gate: Gate,
+    webhooks: Box<dyn Webhooks>,
     listener: TcpListener,
     sink: Sink,
     stop: CancellationToken,
@@ -80,7 +61,7 @@ pub async fn serve_behind(
         .route("/webhook", post(receive_and_count))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
-        .with_state(Arc::new(Ingest { gate, sink, spare_bytes: Semaphore::new(SPARE_BYTES) }));
+        .with_state(Arc::new(Ingest { webhooks, sink, spare_bytes: Semaphore::new(SPARE_BYTES) }));
     tracing::info!(role = "ingest", address = %listener.local_addr()?, "ready");
     let overdue = async {
         stop.cancelled().await;
@@ -117,25 +98,20 @@ async fn receive(ingest: &Ingest, request: Request) -> Result<Answer, Answer> {
     let body = timeout(READ_TIMEOUT, read(body, &ingest.spare_bytes)).await;
     let (body, _room) =
         body.map_err(|_| answer(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))??;
-    let signature = header("x-hub-signature-256");
-    let is_signed_by =
-        |secret: &SecretString| webhook::is_signed(secret.expose_secret(), &body, signature);
-    if !ingest.gate.secrets.iter().any(is_signed_by) {
-        return Err(answer(StatusCode::UNAUTHORIZED, "the signature does not match"));
-    }
-
-    let reduced = webhook::reduce_under(&ingest.gate.filters, header("x-github-event"), &body);
-    let hint = match reduced.map_err(|error| {
-        answer(StatusCode::BAD_REQUEST, format!("the payload cannot be read: {error}"))
-    })? {
-        Reduced::Relevant(hint) => hint,
-        Reduced::Dropped(reason) => {
+    let (kind, event) = match ingest.webhooks.read(&parts.headers, &body) {
+        Incoming::Unsigned => {
+            return Err(answer(StatusCode::UNAUTHORIZED, "the signature does not match"));
+        }
+        Incoming::Unreadable(why) => {
+            return Err(answer(
+                StatusCode::BAD_REQUEST,
+                format!("the payload cannot be read: {why}"),
+            ));
+        }
+        Incoming::Dropped(reason) => {
             return Ok(answer(StatusCode::OK, format!("dropped: {reason}")));
         }
-    };
-    let delivery = match header("x-github-delivery") {
-        guid if (1..=MAX_GUID_BYTES).contains(&guid.len()) => guid.to_owned(),
-        _ => digest([signature]),
+        Incoming::Relevant(kind, event) => (kind, event),
     };
     // Only an event that is kept starts a trace, so strangers cannot fill the collector.
     let span = tracing::info_span!(
@@ -144,11 +120,11 @@ async fn receive(ingest: &Ingest, request: Request) -> Result<Answer, Answer> {
         otel.kind = "server",
         http.request.method = "POST",
         http.route = "/webhook",
-        event = header("x-github-event"),
-        delivery,
+        event = kind,
+        delivery = event.delivery,
         trace_id = tracing::field::Empty,
     );
-    keep(&ingest.sink, Event { delivery, hint }).instrument(trace::continuing(None, span)).await
+    keep(&ingest.sink, event).instrument(trace::continuing(None, span)).await
 }
 
 fn too_large() -> Answer {

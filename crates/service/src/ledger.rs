@@ -1,46 +1,54 @@
 //! Where the pipeline meets the ledger: the plan asks it for voices, and the publisher tells it the outcomes.
 
 use anyhow::Result;
-use reticent_domain::ids::PullRef;
-use reticent_domain::ledger::{self, Fortune, Grouping};
-use reticent_domain::memory::Memory;
-use reticent_domain::settings::LedgerSettings;
-use reticent_github::GitHub;
-use reticent_review::{Counsel, Counsellor, NoLedger};
-use reticent_store::Claim;
+use async_trait::async_trait;
+use reticent_domain::ids::{PullRef, RepoName};
+use reticent_domain::ledger::{self, Grouping, PullState};
+use reticent_domain::memory::{Known, Memory};
+use reticent_domain::settings::{LedgerSettings, Settings};
+use reticent_engine::{VoiceLedger, Voices};
+use reticent_store::{Claim, Ledgers};
 
 use crate::publisher::Publisher;
-use crate::worker::Worker;
 
-/// The ledger in a worker's store, for one change.
+/// The ledger in a store, for one change.
 pub struct StoredLedger<'a> {
-    pub worker: &'a Worker,
-    pub pull: Option<&'a PullRef>,
+    pub ledgers: &'a Ledgers,
+    /// The operator's.
+    pub settings: &'a Settings,
+    pub of: LedgerOf<'a>,
 }
 
-impl Counsellor for StoredLedger<'_> {
-    async fn counsel(&self, settings: &LedgerSettings, paths: &[&str]) -> Result<Counsel> {
-        let (store, operator) = (&self.worker.bus.store, &self.worker.operator);
-        let defaults = &operator.settings.ledger;
-        let ledger = match (&operator.ledger_name, self.pull) {
-            (Some(name), _) => store.open_ledger(name, defaults).await?,
-            (None, Some(pull)) => store.ledger_of(&pull.repo, defaults).await?,
-            (None, None) => return NoLedger.counsel(settings, paths).await,
+pub enum LedgerOf<'a> {
+    /// The service's own, for which a shadow sample is drawn.
+    Pull(&'a PullRef),
+    Import(&'a RepoName),
+}
+
+#[async_trait]
+impl VoiceLedger for StoredLedger<'_> {
+    async fn voices(&self, settings: &LedgerSettings, paths: &[&str]) -> Result<Voices> {
+        let (ledgers, defaults) = (self.ledgers, &self.settings.review.ledger);
+        let ledger = match self.of {
+            LedgerOf::Import(name) => ledgers.open_ledger(name, defaults).await?,
+            LedgerOf::Pull(pull) => ledgers.ledger_of(&pull.repo, defaults).await?,
         };
-        let ledger = store.configure_ledger(ledger, settings, defaults).await?;
+        let ledger = ledgers.configure_ledger(ledger, settings, defaults).await?;
         let grouping = Grouping::new(settings);
         let patterns = paths.iter().map(|path| grouping.pattern(path)).collect();
-        let policy = store.policy_for_review(&ledger, &patterns).await?;
+        let policy = ledgers.policy_for_review(&ledger, &patterns).await?;
 
-        let sample = operator.settings.shadow_sample;
-        let is_sampled = match self.pull {
-            Some(pull) if policy.withholds_voices() && ledger::is_in_sample(pull, &sample) => {
-                store.join_sample(pull, sample.pulls_per_day).await?
+        let sample = self.settings.shadow_sample;
+        let is_sampled = match self.of {
+            LedgerOf::Pull(pull)
+                if policy.withholds_voices() && ledger::is_in_sample(pull, &sample) =>
+            {
+                ledgers.join_sample(pull, sample.pulls_per_day).await?
             }
             _ => false,
         };
-        Ok(Counsel {
-            examples: store.examples(&ledger, &policy).await?,
+        Ok(Voices {
+            examples: ledgers.examples(&ledger, &policy).await?,
             sample_files: if is_sampled { sample.files as usize } else { 0 },
             policy,
         })
@@ -48,20 +56,34 @@ impl Counsellor for StoredLedger<'_> {
 }
 
 impl Publisher {
+    /// What a person has graded as wrong must not be posted when its cohort gets a voice.
+    pub(crate) async fn memory_with_grades(&self, pull: &PullRef) -> Result<Memory> {
+        let mut memory = self.store.pulls.memory(pull).await?;
+        if memory.findings.iter().any(Known::is_shadow) {
+            for (id, by, note) in self.store.ledgers.graded_as_wrong(pull).await? {
+                memory.dismiss(&id, &by, &note);
+            }
+        }
+        Ok(memory)
+    }
+
     pub(crate) async fn record_outcomes(
         &self,
         claim: &Claim,
-        (github, pull): (&GitHub, &PullRef),
+        pull: &PullRef,
         memory: &Memory,
-        fortune: Fortune<'_>,
+        state: PullState<'_>,
     ) -> Result<()> {
-        let reactions = ledger::reactions(memory, fortune);
+        let reactions = ledger::reactions(memory, state);
         if reactions.is_empty() {
             return Ok(());
         }
-        let ledger = self.store.ledger_of(&pull.repo, &self.settings.ledger).await?;
-        let url = format!("{}/pull/{}", github.host.web_url(&pull.repo.name), pull.number);
+        let ledger = self.store.ledgers.ledger_of(&pull.repo, &self.settings.review.ledger).await?;
+        let url = self.forge.pull_url(pull);
         let run_uid = memory.absorbed.as_deref();
-        self.store.record_outcomes(claim, &ledger, (pull.number, &url), run_uid, &reactions).await
+        self.store
+            .ledgers
+            .record_outcomes(claim, &ledger, (pull.number, &url), run_uid, &reactions)
+            .await
     }
 }

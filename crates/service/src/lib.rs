@@ -1,18 +1,19 @@
-//! Ingest, worker and publisher. The same handlers run as a fleet, in one process, and for one review.
+//! Ingest, worker and publisher. The same handlers run as a fleet and in one process.
 
-mod briefs;
 mod bus;
 mod coalesce;
 pub mod describing;
 mod experiments;
 mod failure;
+mod fetcher;
 mod gauges;
 mod handler;
 pub mod ingest;
 mod intake;
+mod journal;
 mod late_writes;
 mod ledger;
-mod metering;
+
 pub mod one_shot;
 mod operations;
 mod pacer;
@@ -22,21 +23,18 @@ mod reconciler;
 mod redelivery;
 mod respond;
 mod runner;
-mod shared_budget;
-mod source;
-mod supervisor;
+
 mod sweeps;
 mod tickets;
 mod worker;
 
 pub use bus::Bus;
+pub use fetcher::Fetcher;
 pub use handler::Handler;
 pub use intake::is_by_an_outsider;
-pub use ledger::StoredLedger;
+pub use ledger::{LedgerOf, StoredLedger};
 pub use operations::{Needs, Operations};
 pub use pacer::StorePacer;
 pub use publisher::Publisher;
 pub use runner::Runner;
-pub use shared_budget::SharedBudget;
-pub use source::{Source, remote};
 pub use worker::Worker;

@@ -1,127 +1,117 @@
-//! Runs one review, or one description, from start to end, with the service's own handlers.
+//! Fetches and posts for a review from the command line, which has no store and no second chance.
 
-use anyhow::{Context, Result, anyhow, bail};
+use std::time::Duration;
+
+use anyhow::anyhow;
 use reticent_domain::event::PullTarget;
-use reticent_domain::ids::{JobId, RunId};
-use reticent_domain::job::{Output, Role, Task};
+use reticent_domain::memory::Memory;
+use reticent_domain::outputs::Outputs;
+use reticent_domain::publish::check::Check;
 use reticent_domain::report::Report;
-use reticent_domain::settings::Rollout;
-use reticent_domain::usage::Usage;
-use reticent_model::Entry;
-use reticent_repo::Objects;
-use reticent_review::{Brief, Reviewer};
-use reticent_store::{Claim, JobStatus, RunState, Store};
-use tokio_util::sync::CancellationToken;
+use reticent_engine::{Change, Operator};
+use reticent_forge::Error;
+use reticent_model::MAX_WAIT_IN_PLACE;
 
-use crate::bus::Bus;
-use crate::describing::Described;
 use crate::failure::Failure;
-use crate::publisher::Publisher;
-use crate::runner::Runner;
-use crate::supervisor::RunSupervisor;
-use crate::worker::Worker;
+use crate::fetcher::Fetcher;
+use crate::reconciler::Reconciler;
+
+/// Somebody is waiting at a terminal, and would rather have an incomplete review soon.
+const RETRIES: u32 = 2;
+const NO_CHECKS: &str =
+    "This token cannot write checks, so findings without a comment are only shown here.";
 
 /// The call was right, and may well succeed later.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Unavailable(String);
 
-/// `on_progress` sees the run's jobs whenever one may have changed. A wrong setting is an error.
-pub async fn review(
-    worker: Worker,
-    mut publisher: Publisher,
-    target: Option<&PullTarget>,
-    mut on_progress: impl FnMut(&[JobStatus]),
-) -> Result<(RunId, Report)> {
-    let (bus, operator) = (worker.bus.clone(), worker.operator.clone());
-    // Whoever runs the command has chosen the repository.
-    publisher.settings.rollout = Rollout::default();
-    // No dashboard knows the run.
-    publisher.settings.dashboard.url = None;
-    let run = bus.store.start_run(target).await?;
-    let stop = CancellationToken::new();
-    let watch = async {
-        let _stop = stop.drop_guard_ref();
-        loop {
-            let changed = bus.changed.notified();
-            let jobs = bus.store.jobs(run).await?;
-            on_progress(&jobs);
-            if jobs.iter().any(|job| job.task == Task::Publish && job.progress.has_ended()) {
-                return anyhow::Ok(());
+pub struct OneShot<'a> {
+    pub fetcher: &'a Fetcher,
+    pub target: &'a PullTarget,
+    pub operator: &'a Operator,
+}
+
+impl OneShot<'_> {
+    /// A review that `remembers` builds on what was posted before.
+    pub async fn change(&self, remembers: bool) -> anyhow::Result<(Change, Memory)> {
+        self.patiently(async |_| {
+            let (mut change, mut memory) =
+                (self.fetcher.change(self.target, self.operator).await?, Memory::default());
+            if remembers {
+                memory = self.fetcher.catch_up(memory, &self.target.pull, &mut change).await?;
             }
-            changed.await;
-        }
-    };
-    let workers = Runner::new(bus.clone(), worker, &operator).attended().run(stop.clone());
-    let publishers = Runner::new(bus.clone(), publisher, &operator).attended().run(stop.clone());
-    tokio::join!(watch, workers, publishers).0?;
-    Ok((run, report(&bus.store, run).await?))
-}
-
-/// With `even_if_current`, a description that the body has already is looked over again.
-pub async fn describe(
-    worker: &Worker,
-    target: Option<&PullTarget>,
-    even_if_current: bool,
-) -> Result<Described> {
-    let Bus { store, lease, .. } = &worker.bus;
-    store
-        .schedule(&Task::Describe {
-            pull: target.map(|target| target.pull.clone()),
-            asked_in: None,
+            Ok((change, memory))
         })
-        .await?;
-    let claim = store.claim_next(Role::Worker, *lease).await?.context("the job is gone")?;
-    worker.describe(&claim, target, even_if_current, false).await.map_err(|failure| match failure {
-        Failure::Retry(why) | Failure::Outage(why) | Failure::Wait(_, why) => {
-            Unavailable(why).into()
-        }
-        Failure::Permanent(why) | Failure::NotThereYet(why) => anyhow!(why),
-        Failure::OutOfBudget(shortfall) => shortfall.into(),
-    })
-}
+        .await
+    }
 
-/// Runs passes that belong to no review, under the same budgets and rate limits. Gives their usage too.
-pub async fn consult<T>(
-    worker: &Worker,
-    brief: &Brief,
-    objects: &Objects,
-    passes: impl AsyncFnOnce(&mut Reviewer<'_>) -> T,
-) -> Result<(T, Usage)> {
-    // Like a merge, they are about findings that have been paid for, and so may use all of a budget.
-    let claim =
-        Claim { job: JobId(1), run: None, task: Task::Merge, number: 1, failures: 0, trace: None };
-    let supervisor = RunSupervisor::new(worker, &claim, None);
-    let mut reviewer =
-        Reviewer::new(brief, objects, &worker.operator.redactor, &worker.models, &supervisor)?;
-    let (answer, mut total) = (passes(&mut reviewer).await, Usage::default());
-    for entry in reviewer.transcript {
-        if let Entry::Reply { usage, .. } = entry {
-            total += usage;
-        }
+    /// Gives the report on the whole pull request. If it cannot be posted, the findings are still in it.
+    pub async fn post(&self, mut memory: Memory, outputs: &Outputs, own: &Report) -> Report {
+        let (forge, uid) = (&*self.fetcher.forge, format!("{:032x}", fastrand::u128(..)));
+        let (repo, head) = (&self.target.pull.repo, &self.target.head);
+        let settings =
+            outputs.outline().map_or(&self.operator.settings.review, |outline| &outline.settings);
+        let posted = self.patiently(async |failures| {
+            let reconciler = Reconciler {
+                forge,
+                pull: &self.target.pull,
+                layout: settings.layout,
+                kept_in: None,
+                failures,
+            };
+            if reconciler.has_moved_on(self.target).await? {
+                return Ok(None);
+            }
+            let (mut report, check) = reconciler
+                .post(&mut memory, (&uid, self.target), outputs, settings, own.clone())
+                .await?;
+            match forge.put_check(repo, head, &uid, &check, None).await {
+                // A person's token cannot write checks, which is no reason to fail their review.
+                Err(Error::Forbidden(_)) => report.notes.push(NO_CHECKS.into()),
+                written => written?,
+            }
+            Ok(Some(report))
+        });
+        let why = match posted.await {
+            Ok(Some(report)) => return report,
+            Ok(None) => "the pull request changed meanwhile".into(),
+            Err(error) => {
+                let why = self.operator.redactor.text(&error.to_string());
+                // The report says that nothing was posted, whether or not this gets through.
+                let _ = forge
+                    .put_check(repo, head, &uid, &Check::unpublished(&why, settings), None)
+                    .await;
+                why
+            }
+        };
+        let mut report = own.clone();
+        report.mark_incomplete(format!("The review was not posted: {why}"));
+        report
     }
-    Ok((answer, total))
-}
 
-/// The findings are shown even when they could not be posted.
-async fn report(store: &Store, id: RunId) -> Result<Report> {
-    let outputs = store.outputs(id).await?;
-    if let Some(Output::Misconfigured(problem)) = outputs.get(&Task::Plan) {
-        bail!("{problem}");
-    }
-    if let Some(report) = store.report(id).await? {
-        return Ok(report);
-    }
-    let run = store.run(id).await?;
-    let why = match outputs.get(&Task::Publish) {
-        Some(Output::Failed(why) | Output::Unavailable(why))
-            if run.state != RunState::Superseded =>
-        {
-            why
+    async fn patiently<T>(
+        &self,
+        mut attempt: impl AsyncFnMut(u32) -> Result<T, Failure>,
+    ) -> anyhow::Result<T> {
+        let mut failures = 0;
+        loop {
+            let (wait, why): (Duration, _) = match attempt(failures).await {
+                Ok(done) => return Ok(done),
+                Err(Failure::Retry(why) | Failure::Outage(why)) => {
+                    (self.operator.settings.service.first_retry() * (2 << failures), why)
+                }
+                Err(Failure::Wait(wait, why)) => (wait, why),
+                Err(Failure::Permanent(why) | Failure::NotThereYet(why)) => {
+                    return Err(anyhow!(why));
+                }
+                Err(Failure::OutOfBudget(shortfall)) => return Err(shortfall.into()),
+            };
+            if failures == RETRIES || wait > MAX_WAIT_IN_PLACE {
+                return Err(Unavailable(why).into());
+            }
+            tokio::time::sleep(wait).await;
+            failures += 1;
         }
-        _ => "the pull request changed meanwhile",
-    };
-    let mut report = outputs.report(run.halt, store.usage(id).await?);
-    report.mark_incomplete(format!("The review was not posted: {why}"));
-    Ok(report)
+    }
 }

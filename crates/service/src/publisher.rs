@@ -1,19 +1,24 @@
 //! The service's only writer to GitHub. This decides whether, and when, each of its jobs may write.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use async_trait::async_trait;
 use reticent_domain::breaker::Halt;
-use reticent_domain::event::PullTarget;
 use reticent_domain::finding::Severity;
-use reticent_domain::ids::Repo;
+use reticent_domain::ids::{PullRef, Repo};
+use reticent_domain::intake::{follow_up_after_a_deadline, follow_up_after_an_outage};
 use reticent_domain::job::{Output, Role, Skip, Task};
+use reticent_domain::ledger::PullState;
+use reticent_domain::outputs::Outputs;
 use reticent_domain::pacing::Purpose;
 use reticent_domain::pause::Pause;
 use reticent_domain::publish::check::Check;
-use reticent_domain::settings::{Presence, Settings};
-use reticent_github::{Error, GitHub};
+use reticent_domain::report::Report;
+use reticent_domain::settings::{Layout, Presence, Settings};
+use reticent_engine::metering;
+use reticent_forge::{Error, Forge};
 use reticent_store::{Claim, Run, RunState, Store};
 use reticent_telemetry::Reading;
 
@@ -21,17 +26,14 @@ use crate::failure::Failure;
 use crate::handler::Handler;
 use crate::intake::presence;
 use crate::pacer::check_limits;
-use crate::{describing, gauges, metering, redelivery};
+use crate::reconciler::Reconciler;
+use crate::{describing, gauges, redelivery};
 
 pub struct Publisher {
     pub store: Store,
-    /// Without one, a run's report is only stored.
-    pub github: Option<Arc<GitHub>>,
+    pub forge: Arc<dyn Forge>,
     /// The operator's settings, for when there are none of a run.
     pub settings: Settings,
-    /// True in the service, which outlives a review and so can come back to it. A person's token
-    /// cannot write checks, which is no reason to fail their review.
-    pub needs_check: bool,
 }
 
 #[async_trait]
@@ -43,88 +45,95 @@ impl Handler for Publisher {
     async fn handle(&self, claim: &Claim) -> Result<(), Failure> {
         if let Err(failure) = self.carry_out(claim).await {
             let lease = self.settings.service.lease();
-            if !self.store.renew(claim, lease).await? {
-                self.doubt(claim).await?;
+            if !self.store.jobs.renew(claim, lease).await? {
+                self.mind_late_writes(claim).await?;
             }
             return Err(failure);
         }
         // Only now, since during an outage each look would fail in turn, and call for another.
         if claim.failures > 0 {
-            self.doubt(claim).await?;
+            self.mind_late_writes(claim).await?;
         }
-        if !self.store.finish(claim, &Output::Done).await? {
-            self.doubt(claim).await?;
+        if !self.store.jobs.finish(claim, &Output::Done).await? {
+            self.mind_late_writes(claim).await?;
         }
         Ok(())
     }
 
-    async fn doubt(&self, claim: &Claim) -> anyhow::Result<()> {
-        if self.needs_check { self.come_back(claim).await } else { Ok(()) }
+    async fn mind_late_writes(&self, claim: &Claim) -> anyhow::Result<()> {
+        self.look_again_later(claim).await
+    }
+
+    fn needs_reactions_read(&self) -> bool {
+        !self.forge.capabilities().reports_reactions
     }
 
     /// A check that is left running would look like a review that is still to come.
     async fn give_up(&self, claim: &Claim, reason: &str) {
         let Some(run) = claim.run.filter(|_| claim.task == Task::Publish) else { return };
-        if let Ok(run) = self.store.run(run).await
-            && let Some(target) = &run.target
-            && matches!(self.may_write(&target.pull.repo, false).await, Ok(true))
+        if let Ok(run) = self.store.runs.run(run).await
+            && matches!(self.may_write(&run.target.pull.repo, false).await, Ok(true))
             && let Err(error) =
-                self.put_check(&run, &Check::unpublished(reason, &self.settings)).await
+                self.put_check(&run, &Check::unpublished(reason, &self.settings.review)).await
         {
             tracing::warn!(%error, "cannot complete the check");
         }
         // The outage that ended the job has most likely kept that from being written too.
-        if let Err(error) = self.doubt(claim).await {
+        if let Err(error) = self.mind_late_writes(claim).await {
             tracing::warn!(error = format!("{error:#}"), "cannot plan another look at the check");
         }
     }
 
     fn readings(&self) -> Vec<Reading> {
-        self.github.as_deref().map(gauges::of_github).unwrap_or_default()
+        gauges::of_forge(&*self.forge)
     }
 }
 
 impl Publisher {
     async fn carry_out(&self, claim: &Claim) -> Result<(), Failure> {
-        match (&claim.task, self.github.as_deref()) {
-            (Task::WaveThrough { repo, head, why }, Some(github)) => {
+        let forge = &*self.forge;
+        match &claim.task {
+            Task::MarkSkipped { repo, head, why } => {
                 // Otherwise a skipped check that had to wait would hide a review's result.
-                let is_unreviewed =
-                    *why == Skip::MergeQueue || !self.store.has_review(repo.id, head).await?;
+                let is_unreviewed = *why == Skip::MergeQueue
+                    || !self.store.pulls.has_review(repo.key(), head).await?;
                 if is_unreviewed && self.may_write(repo, false).await? {
                     if *why != Skip::MergeQueue {
                         self.take_turn(claim, repo, Purpose::Result).await?;
                     }
-                    github.put_check(repo, head, why.name(), &Check::skipped(*why)).await?;
+                    forge.put_check(repo, head, why.name(), &Check::skipped(*why), None).await?;
                 }
             }
-            (Task::Sync { pull, answer }, Some(github)) => {
-                let is_wanted = answer.is_some() || !self.store.is_paused(&pull.repo.name).await?;
+            Task::Sync { pull, answer } => {
+                let is_wanted =
+                    answer.is_some() || !self.store.pauses.is_paused(&pull.repo.name).await?;
                 if is_wanted && self.may_write(&pull.repo, answer.is_none()).await? {
-                    self.sync(claim, github, pull, answer.as_ref()).await?
+                    self.sync(claim, pull, answer.as_ref()).await?
                 }
             }
-            (Task::Amend { pull, head, description, asked_in }, Some(github)) => {
-                if !self.store.is_paused(&pull.repo.name).await?
+            Task::Amend { pull, head, description, asked_in } => {
+                if !self.store.pauses.is_paused(&pull.repo.name).await?
                     && self.may_write(&pull.repo, false).await?
                 {
                     let purpose =
                         if asked_in.is_some() { Purpose::UrgentResult } else { Purpose::Result };
                     self.take_turn(claim, &pull.repo, purpose).await?;
                     if let Some((why, comment)) =
-                        describing::amend(github, pull, head, description).await?.zip(*asked_in)
+                        describing::amend(forge, pull, head, description).await?.zip(*asked_in)
                     {
                         self.store
+                            .jobs
                             .schedule(&describing::excuse(pull, comment, why, description))
                             .await?;
                     }
                 }
             }
-            (Task::Redeliver, Some(github)) => {
-                redelivery::ask_for_missed(github, &self.store, &self.settings.service).await?
+            Task::Redeliver if !forge.capabilities().redelivers_webhooks => {}
+            Task::Redeliver => {
+                redelivery::ask_for_missed(forge, &self.store, &self.settings.service).await?
             }
-            (task, _) => {
-                let run = self.store.run(claim.run.context("the job has no run")?).await?;
+            task => {
+                let run = self.store.runs.run(claim.run.context("the job has no run")?).await?;
                 match (task, run.state) {
                     (Task::Announce, RunState::Running) => match self.announce(claim, &run).await {
                         // It is not worth a wait, and the result comes all the same.
@@ -141,9 +150,9 @@ impl Publisher {
 
     /// Whether the roll-out lets us write here. It fails with a wait while GitHub's limits do not.
     async fn may_write(&self, repo: &Repo, can_wait: bool) -> Result<bool, Failure> {
-        let Some(github) = self.github.as_deref() else { return Ok(false) };
-        check_limits(&self.store, github, repo, can_wait).await?;
-        Ok(presence(github, &self.store, &self.settings.rollout, repo).await? == Presence::Live)
+        let forge = &*self.forge;
+        check_limits(&self.store.write_log, forge, repo, can_wait).await?;
+        Ok(presence(forge, &self.store, &self.settings.rollout, repo).await? == Presence::Live)
     }
 
     /// Fails with a wait while the installation's writes are needed for what matters more.
@@ -152,7 +161,8 @@ impl Publisher {
         let limits = &self.settings.github;
         match self
             .store
-            .wait_to_begin_writing(claim.job, (installation, repo.id), purpose, limits)
+            .write_log
+            .wait_to_begin_writing(claim.job, (installation, repo.key()), purpose, limits)
             .await?
         {
             Some(wait) => Err(Failure::Wait(wait, "GitHub's limit on writes is near".into())),
@@ -161,12 +171,11 @@ impl Publisher {
     }
 
     async fn announce(&self, claim: &Claim, run: &Run) -> Result<(), Failure> {
-        let Some(repo) = run.target.as_ref().map(|target| &target.pull.repo) else { return Ok(()) };
-        // A command that is interrupted would leave its check running for good.
-        if self.needs_check && self.may_write(repo, true).await? {
+        let repo = &run.target.pull.repo;
+        if self.may_write(repo, true).await? {
             self.take_turn(claim, repo, Purpose::Progress).await?;
-            if let Some(Output::Planned(outline)) = self.store.output(run.id, &Task::Plan).await? {
-                self.put_check(run, &Check::under_way(&outline)).await?;
+            if let Some(outline) = self.store.runs.outputs(run.id).await?.outline() {
+                self.put_check(run, &Check::under_way(outline)).await?;
             }
         }
         Ok(())
@@ -176,29 +185,36 @@ impl Publisher {
         if matches!(run.state, RunState::Complete | RunState::Incomplete) {
             return Ok(());
         }
-        let (mut outputs, pauses) = (self.store.outputs(run.id).await?, self.store.pauses().await?);
+        let (mut outputs, pauses) =
+            (self.store.runs.outputs(run.id).await?, self.store.pauses.pauses().await?);
         let paused_rules = Vec::from_iter(pauses.iter().filter_map(Pause::rule));
         outputs.withhold_rules(&paused_rules);
-        let mut own = outputs.report(run.halt, self.store.usage(run.id).await?);
+        let mut own = outputs.report(run.halt, self.store.runs.usage(run.id).await?);
         if !paused_rules.is_empty() {
             own.notes.push(format!("The operator has paused `{}`.", paused_rules.join("`, `")));
         }
-        let live = match self.github.as_deref().zip(run.target.as_ref()) {
-            Some((github, target)) if self.may_write(&target.pull.repo, false).await? => {
-                (github, target)
-            }
-            _ => {
-                // It has a check only if the repository has left the roll-out since it began.
-                self.put_check(run, &Check::superseded()).await?;
-                if run.state == RunState::Running {
-                    self.store.end_shadow_run(run.id, &own).await?;
-                    metering::run(run, &outputs, &own, &own, false);
-                }
-                return Ok(());
-            }
+        let (target, repo) = (&run.target, &run.target.pull.repo);
+        let count = |published: &Report, is_posted| {
+            let took = (jiff::Timestamp::now().as_millisecond() - run.created_at).max(0) as u64;
+            metering::run(
+                &outputs,
+                run.halt,
+                [&own, published],
+                is_posted,
+                Duration::from_millis(took),
+            );
         };
-        let (github, target) = live;
-        let repo = &target.pull.repo;
+        if !self.may_write(repo, false).await? {
+            // It has a check only if the repository has left the roll-out since it began.
+            self.put_check(run, &Check::superseded()).await?;
+            if run.state == RunState::Running {
+                self.store.runs.end_shadow_run(run.id, &own).await?;
+                count(&own, false);
+            }
+            return Ok(());
+        }
+        let settings = outputs.outline().map_or(&self.settings.review, |outline| &outline.settings);
+        let reconciler = self.reconciler(claim, &target.pull, settings.layout);
         let is_over = run.state == RunState::Superseded
             || pauses.iter().any(|pause| pause.stops_repository(&repo.name));
         if !is_over {
@@ -211,43 +227,68 @@ impl Publisher {
             )
             .await?;
         }
-        if is_over || has_moved_on(github, target).await? {
-            self.store.supersede_and_look_again(run.id).await?;
+        if is_over || reconciler.has_moved_on(target).await? {
+            self.store.runs.supersede_and_look_again(run.id).await?;
             self.put_check(run, &Check::superseded()).await?;
             return Ok(());
         }
-        let report = self.post(claim, run, live, &outputs, own.clone()).await?;
+        let mut memory = self.memory_with_grades(&target.pull).await?;
+        let (report, check) = reconciler
+            .post(&mut memory, (&run.uid, target), &outputs, settings, own.clone())
+            .await?;
+        self.put_check(run, &check).await?;
+        self.record_outcomes(claim, &target.pull, &memory, PullState::Open).await?;
         tracing::info!(findings = report.findings.len(), status = ?report.status, "a review is published");
-        if let Some(time) = outputs.budget_returns_at() {
-            self.store.look_again_at(&target.pull, time).await?;
-        }
-        if run.halt == Some(Halt::Overdue) {
-            self.store.go_on_after_deadline(&target.pull).await?;
-        } else if outputs.met_an_outage() && self.needs_check {
-            self.store.go_on_after_an_outage(&target.pull).await?;
-        }
-        self.store.end_run(run.id, &report).await?;
-        metering::run(run, &outputs, &own, &report, true);
+        self.follow_up(run, &outputs).await?;
+        self.store.runs.end_run(run.id, &report).await?;
+        count(&report, true);
         Ok(())
     }
 
-    /// Says whether the check was written, or there is nowhere to write it.
-    pub(crate) async fn put_check(&self, run: &Run, check: &Check) -> Result<bool, Error> {
-        let Some((github, target)) = self.github.as_deref().zip(run.target.as_ref()) else {
-            return Ok(true);
+    /// Has the pull request looked at again, once what cut this run short may have passed.
+    async fn follow_up(&self, run: &Run, outputs: &Outputs) -> anyhow::Result<()> {
+        let pull = &run.target.pull;
+        let intake = Task::intake(pull.clone(), None);
+        if let Some(time) = outputs.budget_returns_at() {
+            self.store.jobs.schedule_at(&intake, time).await?;
+        }
+        let delay = if run.halt == Some(Halt::Overdue) {
+            follow_up_after_a_deadline(self.store.pulls.count_overdue_runs(pull).await?)
+        } else if outputs.met_an_outage() {
+            follow_up_after_an_outage(self.store.pulls.count_incomplete_runs(pull).await?)
+        } else {
+            None
         };
-        let details = self.settings.dashboard.run_url(&run.uid);
-        match github
-            .put_linked_check(&target.pull.repo, &target.head, &run.uid, check, details.as_deref())
-            .await
-        {
-            Err(error) if error.status() == Some(403) && !self.needs_check => Ok(false),
-            written => written.map(|()| true),
+        match delay {
+            Some(delay) => {
+                self.store
+                    .jobs
+                    .schedule_at(&intake, (jiff::Timestamp::now() + delay).as_millisecond())
+                    .await
+            }
+            None => Ok(()),
         }
     }
-}
 
-async fn has_moved_on(github: &GitHub, target: &PullTarget) -> Result<bool, Error> {
-    let now = github.pull(&target.pull).await?;
-    Ok(!now.is_open || !now.target.is_same_change(target))
+    pub(crate) fn reconciler<'a>(
+        &'a self,
+        claim: &'a Claim,
+        pull: &'a PullRef,
+        layout: Layout,
+    ) -> Reconciler<'a> {
+        Reconciler {
+            forge: &*self.forge,
+            pull,
+            layout,
+            kept_in: Some((&self.store.pulls, claim)),
+            failures: claim.failures,
+        }
+    }
+
+    pub(crate) async fn put_check(&self, run: &Run, check: &Check) -> Result<(), Error> {
+        let details = self.settings.dashboard.run_url(&run.uid);
+        self.forge
+            .put_check(&run.target.pull.repo, &run.target.head, &run.uid, check, details.as_deref())
+            .await
+    }
 }

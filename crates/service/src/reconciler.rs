@@ -5,18 +5,20 @@ use std::time::SystemTime;
 use reticent_domain::conversation::Conversation;
 use reticent_domain::ids::{PullRef, Sha};
 use reticent_domain::memory::Memory;
-use reticent_domain::publish::{self, NewComment, Occasion, Update, Writes, doubles, summary};
+use reticent_domain::publish::{self, NewComment, Surroundings, Update, Writes, doubles, summary};
 use reticent_domain::report::Report;
 use reticent_domain::settings::Layout;
-use reticent_github::{Error, GitHub};
-use reticent_store::{Claim, Store};
+use reticent_forge::{Error, Forge};
+use reticent_store::{Claim, Pulls};
 
 use crate::failure::Failure;
 
 pub struct Reconciler<'a> {
-    pub github: &'a GitHub,
-    pub store: &'a Store,
-    pub claim: &'a Claim,
+    pub forge: &'a dyn Forge,
+    /// Where the memory is saved, and under which claim. The command line saves none.
+    pub kept_in: Option<(&'a Pulls, &'a Claim)>,
+    /// The attempts that have failed before this one.
+    pub failures: u32,
     pub pull: &'a PullRef,
     pub layout: Layout,
 }
@@ -24,21 +26,21 @@ pub struct Reconciler<'a> {
 /// Sets GitHub's refusal of a write apart from the failures that are worth another attempt.
 fn refusal(written: Result<(), Error>) -> Result<Option<Error>, Error> {
     match written {
-        Err(error @ Error::Refused { .. }) => Ok(Some(error)),
+        Err(error) if error.is_a_refusal() => Ok(Some(error)),
         written => written.map(|()| None),
     }
 }
 
 impl Reconciler<'_> {
-    pub async fn observe(&self) -> Result<(Memory, Conversation), Failure> {
-        let mut memory = self.store.memory(self.pull).await?;
-        let conversation = self.github.conversation(self.pull).await?;
+    pub async fn observe(&self, memory: &mut Memory) -> Result<Conversation, Failure> {
+        let conversation = self.forge.conversation(self.pull).await?;
         memory.observe(&conversation);
-        Ok((memory, conversation))
+        Ok(conversation)
     }
 
     pub async fn save(&self, memory: &Memory, is_open: bool) -> Result<(), Failure> {
-        let holds = self.store.save_memory(self.claim, self.pull, memory, is_open).await?;
+        let Some((pulls, claim)) = self.kept_in else { return Ok(()) };
+        let holds = pulls.save_memory(claim, self.pull, memory, is_open).await?;
         if holds { Ok(()) } else { Err(Failure::Retry("the job lost its lease".into())) }
     }
 
@@ -52,15 +54,18 @@ impl Reconciler<'_> {
     ) -> Result<Option<Error>, Failure> {
         // First the intent, so that whatever lands on GitHub is known to the next run.
         self.save(memory, true).await?;
-        let repository = self.github.host.web_url(&self.pull.repo.name);
+        let repository = self.forge.repository_url(&self.pull.repo.name);
         let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() as i64);
-        let occasion = Occasion {
+        let surroundings = Surroundings {
             repository: &repository,
             head: review.map(|(head, _)| head),
             layout: self.layout,
             now,
         };
-        let mut writes = publish::plan(memory, &conversation, &occasion);
+        if !self.forge.capabilities().resolves_threads {
+            conversation.threads.iter_mut().for_each(|thread| thread.can_toggle = false);
+        }
+        let mut writes = publish::plan(memory, &conversation, &surroundings);
         if writes == Writes::default() {
             self.remove_doubles(&conversation).await?;
             return Ok(None);
@@ -69,19 +74,19 @@ impl Reconciler<'_> {
         // A comment's text depends on whether its thread could be reopened.
         let mut stays_resolved = false;
         for update in writes.update.iter().filter(|update| update.reopen) {
-            let reopened = self.github.set_resolved(&self.pull.repo, &update.thread, false).await;
+            let reopened = self.forge.set_resolved(&self.pull.repo, &update.thread, false).await;
             stays_resolved |= refusal(reopened)?.is_some();
         }
         if stays_resolved {
             conversation.threads.iter_mut().for_each(|thread| thread.can_toggle = false);
-            writes = publish::plan(memory, &conversation, &occasion);
+            writes = publish::plan(memory, &conversation, &surroundings);
         }
         let mut refused = None;
         for update in &writes.update {
             let updated = self.update(update).await;
             // The comment has been deleted since we read it, so the next attempt writes a new one.
-            if let Err(error @ Error::Refused { status: 404, .. }) = &updated
-                && self.claim.failures == 0
+            if let Err(error @ Error::NotFound(_)) = &updated
+                && self.failures == 0
             {
                 return Err(Failure::Retry(error.to_string()));
             }
@@ -96,13 +101,13 @@ impl Reconciler<'_> {
         }
 
         // Reading back shows what landed, and any double that an earlier attempt's late write made.
-        let conversation = self.github.conversation(self.pull).await?;
+        let conversation = self.forge.conversation(self.pull).await?;
         memory.observe(&conversation);
-        let left = publish::plan(memory, &conversation, &occasion);
+        let left = publish::plan(memory, &conversation, &surroundings);
         // A double is only deleted once the comment that stays shows all that it did.
         if left.update.iter().all(|update| update.adds.is_empty()) {
             for id in left.delete {
-                refusal(self.github.delete_comment(&self.pull.repo, id).await)?;
+                refusal(self.forge.delete_comment(&self.pull.repo, id).await)?;
             }
         }
         self.remove_doubles(&conversation).await?;
@@ -113,24 +118,24 @@ impl Reconciler<'_> {
     /// Those outside the threads.
     async fn remove_doubles(&self, conversation: &Conversation) -> Result<(), Error> {
         for id in Vec::from_iter(doubles::among(&conversation.remarks)) {
-            refusal(self.github.delete_remark(&self.pull.repo, id).await)?;
+            refusal(self.forge.delete_remark(&self.pull.repo, id).await)?;
         }
         for (id, body) in doubles::reviews(&conversation.reviews) {
-            refusal(self.github.edit_review(self.pull, id, body).await)?;
+            refusal(self.forge.edit_review(self.pull, id, body).await)?;
         }
         Ok(())
     }
 
     async fn update(&self, update: &Update) -> Result<(), Error> {
         if let Some(body) = &update.body {
-            self.github.edit_comment(&self.pull.repo, update.comment, body).await?;
+            self.forge.edit_comment(&self.pull.repo, update.comment, body).await?;
         }
         if let Some(reply) = &update.reply {
-            self.github.reply(self.pull, update.comment, reply).await?;
+            self.forge.reply(self.pull, update.comment, reply).await?;
         }
         if update.resolve {
             // This needs `contents:write`, which an installation is free to withhold.
-            refusal(self.github.set_resolved(&self.pull.repo, &update.thread, true).await)?;
+            refusal(self.forge.set_resolved(&self.pull.repo, &update.thread, true).await)?;
         }
         Ok(())
     }
@@ -142,17 +147,15 @@ impl Reconciler<'_> {
         comments: &[NewComment],
         memory: &mut Memory,
     ) -> Result<Option<Error>, Error> {
-        let Some(error) =
-            refusal(self.github.create_review(self.pull, head, body, comments).await)?
+        let Some(error) = refusal(self.forge.create_review(self.pull, head, body, comments).await)?
         else {
             return Ok(None);
         };
-        // A 422 is about one of the anchors, and GitHub does not say which.
-        let is_about_an_anchor = error.status() == Some(422);
+        let is_about_an_anchor = matches!(error, Error::BadAnchor(_));
         for comment in comments {
             let is_posted = is_about_an_anchor
-                && (refusal(self.github.create_comment(self.pull, head, comment).await)?.is_none()
-                    || refusal(self.github.create_file_comment(self.pull, head, comment).await)?
+                && (refusal(self.forge.create_comment(self.pull, head, comment).await)?.is_none()
+                    || refusal(self.forge.create_file_comment(self.pull, head, comment).await)?
                         .is_none());
             if !is_posted {
                 memory.demote(&Vec::from_iter(

@@ -5,19 +5,20 @@ use std::collections::HashMap;
 use reticent_domain::command::{self, Command, HELP};
 use reticent_domain::conversation::{Conversation, Remark, Thread};
 use reticent_domain::ids::PullRef;
-use reticent_domain::job::{Answer, Dismissal, Output, Task};
+use reticent_domain::job::{Answer, Dismissal, Task};
 use reticent_domain::memory::{Known, Memory};
+use reticent_domain::pass::Pass;
 use reticent_domain::publish::markdown::prose;
 use reticent_domain::publish::marker::Marker;
 use reticent_domain::publish::reply;
 use reticent_domain::settings::Presence;
-use reticent_review::{Brief, Response, Reviewer};
+use reticent_engine::{Response, Work};
 use reticent_store::Claim;
 
 use crate::failure::{Failure, LOOKS};
 use crate::intake::presence;
+use crate::journal::StoredJournal;
 use crate::pacer::check_limits;
-use crate::supervisor::RunSupervisor;
 use crate::worker::Worker;
 
 const MAX_ANSWERS_PER_THREAD: usize = 3;
@@ -34,15 +35,13 @@ impl Worker {
         pull: &PullRef,
         comment: i64,
     ) -> Result<(), Failure> {
-        let (github, store) = (self.github()?, &self.bus.store);
-        check_limits(store, github, &pull.repo, false).await?;
-        if presence(github, store, &self.operator.settings.rollout, &pull.repo).await?
-            != Presence::Live
-        {
-            return Ok(store.finish(claim, &Output::Done).await.map(drop)?);
+        let (forge, store) = (self.forge(), &self.bus.store);
+        check_limits(&store.write_log, forge, &pull.repo, false).await?;
+        if presence(forge, store, &self.settings().rollout, &pull.repo).await? != Presence::Live {
+            return self.finish(claim).await;
         }
-        let is_paused = store.is_paused(&pull.repo.name).await?;
-        let conversation = github.comments(pull).await?;
+        let is_paused = store.pauses.is_paused(&pull.repo.name).await?;
+        let conversation = self.forge().comments(pull).await?;
         // The API can lag behind the webhook. After the last look, the comment counts as deleted.
         if conversation.comments().all(|remark| remark.id != comment) && claim.failures + 1 < LOOKS
         {
@@ -58,11 +57,11 @@ impl Worker {
         let remark = match remark {
             Some(remark)
                 if !conversation.has_answered(comment)
-                    && github.can_write(&pull.repo, &remark.author).await? =>
+                    && forge.can_write(&pull.repo, &remark.author).await? =>
             {
                 remark
             }
-            _ => return Ok(store.finish_response(claim, pull, None, &[]).await?),
+            _ => return Ok(store.pulls.finish_response(claim, pull, None, &[]).await?),
         };
 
         let memory = self.memory_with(pull, &conversation).await?;
@@ -83,11 +82,9 @@ impl Worker {
                 say("The operator has paused reviews. Please ask again once they have resumed."),
             ),
             (Some(Command::Review(depth)), _) => (None, review(Some(depth)), None),
-            (Some(Command::Describe), _) => (
-                None,
-                Some(Task::Describe { pull: Some(pull.clone()), asked_in: Some(comment) }),
-                None,
-            ),
+            (Some(Command::Describe), _) => {
+                (None, Some(Task::Describe { pull: pull.clone(), asked_in: Some(comment) }), None)
+            }
             (Some(Command::Pause), _) => (
                 Some(true),
                 review(None),
@@ -111,6 +108,7 @@ impl Worker {
             answer: Some(Answer { to: comment, markdown, dismiss }),
         });
         Ok(store
+            .pulls
             .finish_response(claim, pull, pause, &Vec::from_iter(work.into_iter().chain(sync)))
             .await?)
     }
@@ -121,7 +119,7 @@ impl Worker {
         pull: &PullRef,
         conversation: &Conversation,
     ) -> anyhow::Result<Memory> {
-        let mut memory = self.bus.store.memory(pull).await?;
+        let mut memory = self.bus.store.pulls.memory(pull).await?;
         if memory.absorbed.is_none() {
             memory.observe(conversation);
         }
@@ -130,7 +128,7 @@ impl Worker {
 
     fn dismissal(&self, findings: &[&Known], remark: &Remark, reason: &str) -> Said {
         let ids = findings.iter().map(|known| known.finding.id.clone()).collect();
-        let reason = command::reason(&self.operator.redactor.text(reason));
+        let reason = command::reason(&self.engine.operator.redactor.text(reason));
         (reply::dismissed(findings), Some(Dismissal { ids, by: remark.author.clone(), reason }))
     }
 
@@ -147,7 +145,7 @@ impl Worker {
             if !is_ours && !reply.is_bot && !can_write.contains_key(reply.author.as_str()) {
                 can_write.insert(
                     &reply.author,
-                    self.github()?.can_write(&pull.repo, &reply.author).await?,
+                    self.forge().can_write(&pull.repo, &reply.author).await?,
                 );
             }
             if is_ours || (!reply.is_bot && can_write[reply.author.as_str()]) {
@@ -175,26 +173,24 @@ impl Worker {
         let position = thread.comments.iter().position(|other| other.id == remark.id).unwrap_or(0);
         let is_worth_reading =
             !findings.is_empty() && (1..MAX_COMMENTS_PER_THREAD).contains(&position);
-        let Some(run) = store.latest_planned_run(pull).await?.filter(|_| is_worth_reading) else {
-            return Ok(None);
-        };
-        let Some(brief) =
-            store.brief::<Brief>(run).await?.filter(|brief| brief.settings.model.is_some())
+        let Some(run) = store.pulls.latest_planned_run(pull).await?.filter(|_| is_worth_reading)
         else {
             return Ok(None);
         };
-
-        let run = store.run(run).await?;
-        let objects = self.source.objects(&run, &brief).await?;
+        let brief = self.brief(run).await?;
+        if brief.settings.model.is_none() {
+            return Ok(None);
+        }
+        let objects = self.fetcher.commits(&pull.repo, &[&brief.base, &brief.head]).await?;
         // The calls are counted with the run, though they come after it.
-        let claim = &Claim { run: Some(run.id), ..claim.clone() };
-        let supervisor = RunSupervisor::new(self, claim, Some(pull));
+        let journal = StoredJournal::open(self, claim, pull, Some(run)).await?;
         let mut reviewer =
-            Reviewer::new(&brief, &objects, &self.operator.redactor, &self.models, &supervisor)?;
+            Work { engine: &self.engine, brief: &brief, objects: &objects, journal: &journal }
+                .reviewer(Pass::Reply)?;
         let replies =
             self.without_outsiders(pull, &thread.comments[1..=position], &remark.author).await?;
         let response = reviewer.read_reply(&findings, &replies).await;
-        store.save_transcript(claim, &reviewer.transcript).await?;
+        reviewer.checkpoint(None).await?;
 
         let answers = thread
             .comments

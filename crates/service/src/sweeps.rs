@@ -21,32 +21,36 @@ pub async fn sweep(bus: &Bus, handler: &dyn Handler, settings: &Settings) -> Res
     let (store, service) = (&bus.store, &settings.service);
     let seconds = |seconds: std::num::NonZeroU32| Duration::from_secs(seconds.get().into());
     // Readings that cannot be renewed must not go on looking current.
-    store.settle_abandoned().await.inspect_err(|_| reticent_telemetry::report(Vec::new()))?;
+    store
+        .accounts
+        .settle_abandoned()
+        .await
+        .inspect_err(|_| reticent_telemetry::report(Vec::new()))?;
     handler.tidy().await?;
     if handler.role() == Role::Worker {
         return Ok(());
     }
-    store.stop_paused_runs().await?;
-    store.end_overdue_runs(seconds(service.run_deadline_seconds)).await?;
+    store.pauses.stop_paused_runs().await?;
+    store.runs.end_overdue_runs(seconds(service.run_deadline_seconds)).await?;
     let mut readings = gauges::of_fleet(bus, settings).await?;
     readings.extend(handler.readings());
     reticent_telemetry::report(readings);
 
     // Marks where the list of deliveries starts to concern this database.
-    store.deliveries_read_until().await?;
-    if store.is_due("redeliver", seconds(service.redelivery_sweep_seconds)).await? {
-        store.schedule(&Task::Redeliver).await?;
+    store.deliveries.deliveries_read_until().await?;
+    if store.chores.is_due("redeliver", seconds(service.redelivery_sweep_seconds)).await? {
+        store.jobs.schedule(&Task::Redeliver).await?;
     }
-    if store.is_due("survey", SURVEY_INTERVAL).await? {
-        for installation in store.installations().await? {
-            store.schedule(&Task::Survey { installation }).await?;
+    if store.chores.is_due("survey", SURVEY_INTERVAL).await? {
+        for installation in store.repositories.installations().await? {
+            store.jobs.schedule(&Task::Survey { installation }).await?;
         }
     }
-    if store.is_due("regroup", REGROUP_INTERVAL).await? {
-        store.regroup_ledgers(&settings.ledger).await?;
+    if store.chores.is_due("regroup", REGROUP_INTERVAL).await? {
+        store.ledgers.regroup_ledgers(&settings.review.ledger).await?;
     }
-    if store.is_due("prune", PRUNE_INTERVAL).await? {
-        store.prune(settings.retention).await?;
+    if store.chores.is_due("prune", PRUNE_INTERVAL).await? {
+        store.chores.prune(settings.retention).await?;
     }
     Ok(())
 }

@@ -3,24 +3,21 @@
 use anyhow::{Result, bail, ensure};
 use reticent_domain::ids::Repo;
 use reticent_domain::settings::Tracker;
-use reticent_domain::ticket::{Asker, Key, PRIVATE, Ticket};
-use reticent_github::{GitHub, Pull};
-use reticent_review::{Change, Operator};
+use reticent_domain::ticket::{Asker, PRIVATE, Ticket, TicketKey};
+use reticent_engine::{Change, Operator};
+use reticent_forge::{Forge, Pull};
 use reticent_tickets::Trackers;
 
 const MAX_TICKETS: usize = 3;
 /// A subtask's epic is two steps up.
 const RELATIONS: [&str; 3] = ["Ticket", "Its parent", "The parent's parent"];
 
-pub async fn attach(change: &mut Change, github: &GitHub, operator: &Operator, pull: &Pull) {
+pub async fn attach(change: &mut Change, forge: &dyn Forge, operator: &Operator, pull: &Pull) {
     let (repo, settings) = (&pull.target.pull.repo, &operator.settings.tickets);
-    let asker = Asker {
-        repo: &repo.name,
-        is_private: pull.is_private,
-        web_origin: github.host.web_origin(),
-    };
+    let asker =
+        Asker { repo: &repo.name, is_private: pull.is_private, web_origin: forge.web_origin() };
     let reader = Reader {
-        github,
+        forge,
         repo,
         asker: &asker,
         trackers: Trackers { settings, keys: &operator.tracker_keys },
@@ -50,24 +47,26 @@ pub async fn attach(change: &mut Change, github: &GitHub, operator: &Operator, p
 }
 
 struct Reader<'a> {
-    github: &'a GitHub,
+    forge: &'a dyn Forge,
     repo: &'a Repo,
     asker: &'a Asker<'a>,
     trackers: Trackers<'a>,
 }
 
 impl Reader<'_> {
-    async fn read(&self, key: &Key) -> Result<Option<Ticket>> {
+    async fn read(&self, key: &TicketKey) -> Result<Option<Ticket>> {
         match (self.trackers.settings.tracker(self.asker, key).map_err(anyhow::Error::msg)?, key) {
-            (Tracker::Github, Key::GitHub { repo, number }) => {
+            (Tracker::Github, TicketKey::GitHub { repo, number }) => {
                 if !self.asker.is_private && *repo != self.repo.name {
-                    let home = self.github.repository(repo, self.repo.installation).await?;
+                    let home = self.forge.repository(repo, self.repo.installation).await?;
                     ensure!(home.is_some_and(|home| !home.is_private), PRIVATE);
                 }
-                Ok(self.github.issue(self.repo, repo, *number).await?)
+                Ok(self.forge.issue(self.repo, repo, *number).await?)
             }
-            (Tracker::Jira, Key::Tracked { .. }) => self.trackers.jira(key).await.map(Some),
-            (Tracker::Linear, Key::Tracked { .. }) => self.trackers.linear(key).await.map(Some),
+            (Tracker::Jira, TicketKey::Tracked { .. }) => self.trackers.jira(key).await.map(Some),
+            (Tracker::Linear, TicketKey::Tracked { .. }) => {
+                self.trackers.linear(key).await.map(Some)
+            }
             _ => bail!("its project is set to another kind of tracker"),
         }
     }

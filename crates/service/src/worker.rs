@@ -1,38 +1,34 @@
-//! The worker: it plans reviews and runs their passes.
+//! The worker: it runs the engine's three steps as jobs.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::Context;
 use async_trait::async_trait;
 use reticent_domain::command::Depth;
-use reticent_domain::ids::{PullRef, RepoName};
+use reticent_domain::describe::block;
+use reticent_domain::ids::{PullRef, RepoName, RunId};
 use reticent_domain::job::{Output, Role, Task};
-use reticent_domain::memory::Memory;
+use reticent_domain::pass::Lens;
 use reticent_domain::pause::Pause;
-use reticent_domain::settings::{Settings, split_member};
-use reticent_github::GitHub;
-use reticent_limits::{Cooldowns, Suppressions};
-use reticent_model::Models;
-use reticent_review::{Operator, PlanError, Reviewer};
+use reticent_domain::settings::Settings;
+use reticent_engine::{Brief, Engine, Past, Plan, Work};
+use reticent_forge::Forge;
+use reticent_limits::Suppressions;
 use reticent_store::{Claim, Run};
 
 use crate::bus::Bus;
 use crate::failure::Failure;
+use crate::fetcher::Fetcher;
 use crate::handler::Handler;
-use crate::ledger::StoredLedger;
+use crate::journal::StoredJournal;
+use crate::ledger::{LedgerOf, StoredLedger};
 use crate::pacer::check_limits;
-use crate::source::Source;
-use crate::supervisor::RunSupervisor;
 
 pub struct Worker {
     pub bus: Bus,
-    pub operator: Operator,
-    pub models: Models,
-    pub cooldowns: Cooldowns,
+    pub engine: Engine,
     pub suppressions: Suppressions,
-    pub source: Source,
-    /// Whether a review builds on what was posted before. One that is only printed does not.
-    pub remembers: bool,
+    pub fetcher: Fetcher,
 }
 
 #[async_trait]
@@ -42,166 +38,131 @@ impl Handler for Worker {
     }
 
     async fn handle(&self, claim: &Claim) -> Result<(), Failure> {
+        let store = &self.bus.store;
+        let run = async { store.runs.run(claim.run.context("the job has no run")?).await };
         match &claim.task {
             Task::Intake { pull, asked, expected } => {
-                return self.intake(claim, pull, *asked, expected.as_ref()).await;
+                self.intake(claim, pull, *asked, expected.as_ref()).await
             }
-            Task::Respond { pull, comment } => return self.respond(claim, pull, *comment).await,
-            Task::Describe { pull: Some(pull), asked_in } => {
-                return self.describe_pull(claim, pull, *asked_in).await;
-            }
-            Task::Survey { installation } => return self.survey(claim, *installation).await,
-            Task::Rerun { repo, head } => {
-                return Ok(self.bus.store.rerun(claim, repo.id, head).await?);
-            }
-            _ => {}
-        }
-        let run = self.bus.store.run(claim.run.context("the job has no run")?).await?;
-        if claim.task == Task::Plan {
-            self.plan(claim, &run).await
-        } else {
-            self.pass(claim, &run).await
+            Task::Respond { pull, comment } => self.respond(claim, pull, *comment).await,
+            Task::Describe { pull, asked_in } => self.describe(claim, pull, *asked_in).await,
+            Task::Survey { installation } => self.survey(claim, *installation).await,
+            Task::Rerun { repo, head } => Ok(store.pulls.rerun(claim, repo.key(), head).await?),
+            Task::Plan => self.plan(claim, &run.await?).await,
+            Task::Lens { chunk } => self.run_passes(claim, &run.await?, Some(*chunk)).await,
+            Task::Conclude => self.run_passes(claim, &run.await?, None).await,
+            other => Err(Failure::Permanent(format!("{other} is not a worker's job"))),
         }
     }
 
     async fn tidy(&self) -> anyhow::Result<()> {
-        if let Source::GitHub(_, mirrors) = &self.source {
-            for repo in self.bus.store.removed_repositories().await? {
-                mirrors.remove(repo.id).await?;
-            }
+        for repo in self.bus.store.repositories.removed_repositories().await? {
+            self.fetcher.mirrors.remove(repo.key()).await?;
         }
         Ok(())
     }
 }
 
 impl Worker {
-    pub(crate) fn github(&self) -> Result<&GitHub, Failure> {
-        match &self.source {
-            Source::GitHub(github, _) => Ok(github),
-            Source::Local(_) => Err(Failure::Permanent("this worker has no GitHub".into())),
-        }
+    pub(crate) fn forge(&self) -> &dyn Forge {
+        Arc::as_ref(&self.fetcher.forge)
     }
 
-    /// With a 👎 given since the last publish already counted, so that nothing is spent on it.
-    async fn memory(&self, claim: &Claim, run: &Run) -> Result<Memory, Failure> {
-        let Some(target) = run.target.as_ref().filter(|_| self.remembers) else {
-            return Ok(Memory::default());
-        };
-        let mut memory = self.bus.store.memory(&target.pull).await?;
-        if memory.absorbed.is_none() || !memory.findings.is_empty() {
-            match self.github()?.conversation(&target.pull).await {
-                Ok(conversation) => memory.observe(&conversation),
-                // The publisher meets the same refusal, and reports it.
-                Err(error) if error.status().is_some() => {}
-                Err(error) => return Err(error.into()),
-            }
-            self.bus.store.save_memory(claim, &target.pull, &memory, true).await?;
-        }
-        Ok(memory)
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.engine.operator.settings
     }
 
-    async fn suppressed(&self, run: &Run) -> anyhow::Result<BTreeSet<String>> {
-        let Some(pull) = run.target.as_ref().map(|target| &target.pull) else {
-            return Ok(BTreeSet::new());
-        };
-        let store = &self.bus.store;
-        let load = async { Ok(store.memory(pull).await?.suppressed()) };
-        self.suppressions.get(&pull.to_string(), store.memory_version(pull).await?, load).await
-    }
-
-    async fn plan(&self, claim: &Claim, run: &Run) -> Result<(), Failure> {
-        let store = &self.bus.store;
-        let repo = run.target.as_ref().map(|target| &target.pull.repo);
-        if let Some(repo) = repo {
-            check_limits(store, self.github()?, repo, run.asked.is_none()).await?;
-        }
-        let pull = run.target.as_ref().map(|target| &target.pull);
-        let operator = self.operator_for(pull).await?;
-        let mut change =
-            self.source.change_with_tickets(run.target.as_ref(), &self.operator).await?;
-        let memory = self.memory(claim, run).await?;
-        if let Some((repo, last)) = repo.zip(memory.last_change()) {
-            self.source.add_last_reviewed(&mut change, repo, last).await;
-        }
-        let names = self.locked_names(pull).await?;
-        let depth = run.asked.unwrap_or(Depth::New);
-        let ledger = StoredLedger { worker: self, pull };
-        let problem =
-            match reticent_review::plan_with(&ledger, &change, &operator, &memory, depth).await {
-                Ok((mut outline, mut brief)) => match self
-                    .check_models(&mut outline.settings, &names)
-                {
-                    Ok(()) => {
-                        let pauses = store.pauses().await?;
-                        let is_on = |lens: &String| {
-                            !pauses.contains(&Pause::Rule(format!("{}/*", split_member(lens).0)))
-                        };
-                        outline
-                            .chunks
-                            .iter_mut()
-                            .chain([&mut outline.lenses])
-                            .for_each(|lenses| lenses.retain(is_on));
-                        brief.settings = outline.settings.clone();
-                        let output = Output::Planned(outline.into());
-                        return Ok(store.finish_plan(claim, &output, &brief).await.map(drop)?);
-                    }
-                    Err(problem) => problem,
-                },
-                Err(PlanError::Settings(error)) => error.to_string(),
-                Err(error @ PlanError::TooLarge(_)) => {
-                    return Err(Failure::Permanent(error.to_string()));
-                }
-                Err(PlanError::Git(error)) => return Err(error.into()),
-            };
-        store.finish(claim, &Output::Misconfigured(self.operator.redactor.text(&problem))).await?;
-        Ok(())
+    pub(crate) async fn finish(&self, claim: &Claim) -> Result<(), Failure> {
+        Ok(self.bus.store.jobs.finish(claim, &Output::Done).await.map(drop)?)
     }
 
     /// The names by which a provider lock may hold. It follows a repository through renames.
-    pub(crate) async fn locked_names(
-        &self,
-        pull: Option<&PullRef>,
-    ) -> anyhow::Result<Vec<RepoName>> {
-        match pull.filter(|_| self.operator.settings.locks_providers()) {
-            Some(pull) => self.bus.store.names_of(&pull.repo).await,
-            None => Ok(Vec::new()),
+    pub(crate) async fn locked_names(&self, pull: &PullRef) -> anyhow::Result<Vec<RepoName>> {
+        match self.settings().locks_providers() {
+            true => self.bus.store.repositories.names_of(&pull.repo).await,
+            false => Ok(Vec::new()),
         }
     }
 
-    pub(crate) fn check_models(
-        &self,
-        settings: &mut Settings,
-        names: &[RepoName],
-    ) -> Result<(), String> {
-        settings.restrict_providers(&self.operator.settings, names)?;
-        self.models.check(settings)
+    pub(crate) async fn brief(&self, run: RunId) -> anyhow::Result<Brief> {
+        let (brief, prompts): (Brief, _) =
+            self.bus.store.runs.brief(run).await?.context("the run has no plan")?;
+        Ok(match prompts {
+            Some(prompts) => brief.with_prompts(prompts),
+            None => brief,
+        })
     }
 
-    async fn pass(&self, claim: &Claim, run: &Run) -> Result<(), Failure> {
-        let store = &self.bus.store;
-        let brief = self.bus.briefs.of(run, store).await?;
-        let objects = self.source.objects(run, &brief).await?;
-        let supervisor =
-            RunSupervisor::new(self, claim, run.target.as_ref().map(|target| &target.pull));
-        let mut reviewer =
-            Reviewer::new(&brief, &objects, &self.operator.redactor, &self.models, &supervisor)?;
-        let output = match &claim.task {
-            Task::Lens(focus) => reviewer.lens(focus).await.map(Output::Sifted),
-            Task::Refute(focus) => match store.output(run.id, &Task::Lens(focus.clone())).await? {
-                Some(Output::Sifted(raised)) => reviewer
-                    .refute(focus.chunk, &raised.kept, &self.suppressed(run).await?)
-                    .await
-                    .map(Output::Sifted),
-                _ => return Err(Failure::Permanent("its lens left no result".into())),
-            },
-            Task::Recheck => reviewer.recheck().await.map(Output::Rechecked),
-            Task::Merge => {
-                reviewer.merge(store.outputs(run.id).await?.verified()).await.map(Output::Merged)
-            }
-            other => return Err(Failure::Permanent(format!("{other} is not a worker's job"))),
+    async fn plan(&self, claim: &Claim, run: &Run) -> Result<(), Failure> {
+        let (store, pull) = (&self.bus.store, &run.target.pull);
+        check_limits(&store.write_log, self.forge(), &pull.repo, run.asked.is_none()).await?;
+        let operator = self.operator_for(pull).await?;
+        let mut change = self.fetcher.change(&run.target, &operator).await?;
+        let stored = store.pulls.memory(pull).await?;
+        let memory = self.fetcher.catch_up(stored.clone(), pull, &mut change).await?;
+        if memory != stored {
+            store.pulls.save_memory(claim, pull, &memory, true).await?;
+        }
+        let ledger = StoredLedger {
+            ledgers: &store.ledgers,
+            settings: self.settings(),
+            of: LedgerOf::Pull(pull),
         };
-        store.save_transcript(claim, &reviewer.transcript).await?;
-        store.finish(claim, &output?).await?;
-        Ok(())
+        let past = Past { memory, depth: run.asked.unwrap_or(Depth::New), ledger: Some(&ledger) };
+
+        let Plan { mut outline, brief } = match self
+            .engine
+            .plan(&change, &operator, &past, &self.locked_names(pull).await?)
+            .await
+        {
+            Err(error) if error.is_in_the_settings() => {
+                let problem = Output::Misconfigured(operator.redactor.text(&error.to_string()));
+                return Ok(store.jobs.finish(claim, &problem).await.map(drop)?);
+            }
+            planned => planned?,
+        };
+        let pauses = store.pauses.pauses().await?;
+        let is_on = |name: &String| !pauses.contains(&Pause::Rule(format!("{name}/*")));
+        outline.lenses.retain(is_on);
+        outline.chunks.iter_mut().for_each(|lenses| lenses.retain(|Lens { name, .. }| is_on(name)));
+        // A description follows the plan, and so waits for admission and passes the filters as reviews
+        // do. One that is there already is kept up to date, whatever the settings say.
+        let describe = (outline.settings.describe || block::is_in(&run.target.body))
+            .then(|| Task::Describe { pull: pull.clone(), asked_in: None });
+        Ok(store.jobs.finish_plan(claim, outline, (&brief, &brief.prompts), describe).await?)
+    }
+
+    /// Examines a chunk, and concludes the run if that is its only one. Without a chunk it only concludes.
+    async fn run_passes(
+        &self,
+        claim: &Claim,
+        run: &Run,
+        chunk: Option<usize>,
+    ) -> Result<(), Failure> {
+        let outputs = self.bus.store.runs.outputs(run.id).await?;
+        if run.halt.is_some() || (chunk.is_none() && !outputs.needs_merging()) {
+            return self.finish(claim).await;
+        }
+        let (pull, brief) = (&run.target.pull, self.brief(run.id).await?);
+        let objects = self.fetcher.commits(&pull.repo, &[&brief.base, &brief.head]).await?;
+        let mut journal = StoredJournal::open(self, claim, pull, claim.run).await?;
+        journal.ended.clone_from(&outputs.passes);
+        let work =
+            Work { engine: &self.engine, brief: &brief, objects: &objects, journal: &journal };
+        let outline = outputs.outline().context("the run has no plan")?;
+        let ended = match chunk {
+            Some(chunk) if outline.lens_jobs() > 1 => work.examine(outline, chunk).await?,
+            Some(chunk) => {
+                let examined = work.examine(outline, chunk).await?;
+                let concluded = work.conclude(&self.bus.store.runs.outputs(run.id).await?).await?;
+                if examined.failure().is_some() { examined } else { concluded }
+            }
+            None => work.conclude(&outputs).await?,
+        };
+        match ended {
+            Output::OutOfBudget(shortfall) => Err(Failure::OutOfBudget(shortfall)),
+            Output::Failed(why) | Output::Unavailable(why) => Err(Failure::Permanent(why)),
+            _ => self.finish(claim).await,
+        }
     }
 }

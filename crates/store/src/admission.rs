@@ -3,38 +3,39 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use reticent_domain::admission::{self, Candidate, Capacity, Urgency};
+use reticent_domain::admission::{self, Capacity, Contender, Urgency};
 use reticent_domain::breaker::Halt;
 use reticent_domain::ids::RunId;
-use sqlx::{AnyConnection, query, query_as, query_scalar};
+use sqlx::{query, query_as, query_scalar};
 
-use crate::runs::{self, RunState, Tally};
-use crate::{Store, chores, millis, now};
+use crate::database::Connection;
+use crate::runs::{self, RunState};
+use crate::{Runs, chores, millis};
 
-impl Store {
+impl Runs {
     pub async fn admit(&self, capacity: Capacity) -> Result<()> {
         // Under a backlog there is mostly no room, which takes no lock to see.
-        if admissible(&mut *self.pool.acquire().await?, capacity).await?.is_empty() {
+        if admissible(&mut self.db.acquire().await?, capacity).await?.is_empty() {
             return Ok(());
         }
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         chores::lock(&mut tx, "admit").await?;
         for (id, urgency) in admissible(&mut tx, capacity).await? {
             let started = query(
                 "UPDATE runs SET stage = 'reviewing', admitted_at = $1, urgency = $2
                  WHERE id = $3 AND state = 'running'",
             )
-            .bind(now())
+            .bind(self.db.now())
             .bind(urgency as i64)
             .bind(id.0)
-            .execute(&mut *tx)
+            .execute(tx.sql())
             .await?;
             if started.rows_affected() == 1 {
-                let run = runs::tally(&mut tx, id, Tally::default()).await?;
+                let run = runs::lock(&mut tx, id).await?;
                 runs::move_on(&mut tx, &run).await?;
             }
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// Has what they have verified published.
@@ -43,12 +44,12 @@ impl Store {
             "SELECT id FROM runs WHERE state = 'running' AND stage = 'reviewing'
                AND COALESCE(admitted_at, created_at) < $1",
         )
-        .bind(now() - millis(deadline))
-        .fetch_all(&self.pool)
+        .bind(self.db.now() - millis(deadline))
+        .fetch_all(&self.db.pool)
         .await?;
         for id in overdue {
-            let mut tx = self.pool.begin().await?;
-            let run = runs::tally(&mut tx, RunId(id), Tally::default()).await?;
+            let mut tx = self.db.begin().await?;
+            let run = runs::lock(&mut tx, RunId(id)).await?;
             if run.state == RunState::Running && run.is_reviewing() {
                 runs::cut_short(&mut tx, &run, Halt::Overdue).await?;
             }
@@ -58,7 +59,7 @@ impl Store {
     }
 }
 
-async fn admissible(db: &mut AnyConnection, capacity: Capacity) -> Result<Vec<(RunId, Urgency)>> {
+async fn admissible(db: &mut Connection, capacity: Capacity) -> Result<Vec<(RunId, Urgency)>> {
     // However long a repository's backlog is, only its head can start.
     let rows: Vec<(i64, String, i64, i64, Option<String>)> = query_as(
             "SELECT id, stage, repo_id, COALESCE(installation, 0), asked FROM (
@@ -68,13 +69,13 @@ async fn admissible(db: &mut AnyConnection, capacity: Capacity) -> Result<Vec<(R
                              AND repo_id IS NOT NULL AND not_before <= $1) AS ranked
              WHERE stage = 'reviewing' OR place <= $2",
         )
-        .bind(now())
+        .bind(db.now())
         .bind(i64::try_from(capacity.per_repository.saturating_mul(2)).unwrap_or(i64::MAX))
-        .fetch_all(db)
+        .fetch_all(db.sql())
         .await?;
     let at_stage = |wanted: &str| -> Vec<_> {
         let rows = rows.iter().filter(|(_, stage, ..)| stage == wanted);
-        rows.map(|(id, _, repository, installation, asked)| Candidate {
+        rows.map(|(id, _, repository, installation, asked)| Contender {
             run: RunId(*id),
             repository: *repository,
             installation: *installation,

@@ -8,7 +8,7 @@ use reticent_domain::job::{Output, Role, Task};
 use sqlx::{query, query_as, query_scalar};
 
 use crate::pauses::{self, Actor};
-use crate::{Store, from_json, from_optional_json, jobs, now};
+use crate::{Jobs, from_json, from_optional_json, jobs};
 
 pub struct Backlog {
     pub due: i64,
@@ -51,9 +51,9 @@ macro_rules! from_dead_jobs {
     };
 }
 
-impl Store {
+impl Jobs {
     pub async fn backlog(&self, role: Role) -> Result<Backlog> {
-        let now = now();
+        let now = self.db.now();
         let (ready, due, oldest, running): (i64, i64, i64, i64) = query_as(
             "SELECT COUNT(*), COUNT(CASE WHEN not_before <= $2 THEN 1 END), COALESCE(MIN(not_before), $2),
                     (SELECT COUNT(*) FROM jobs WHERE state = 'running' AND role = $1)
@@ -61,7 +61,7 @@ impl Store {
         )
         .bind(role.name())
         .bind(now)
-        .fetch_one(&self.pool)
+        .fetch_one(&self.db.pool)
         .await?;
         let age = Duration::from_millis((now - oldest).max(0) as u64);
         Ok(Backlog { due, delayed: ready - due, running, age })
@@ -71,16 +71,11 @@ impl Store {
     pub async fn waiting_runs(&self) -> Result<Vec<(String, i64)>> {
         let lines = "SELECT name, COUNT(*) FROM runs JOIN repositories ON repositories.id = repo_id
                      WHERE state = 'running' AND stage = 'waiting' GROUP BY name ORDER BY 2 DESC, 1";
-        Ok(query_as(lines).fetch_all(&self.pool).await?)
+        Ok(query_as(lines).fetch_all(&self.db.pool).await?)
     }
 
     pub async fn count_dead_jobs(&self) -> Result<i64> {
-        Ok(query_scalar(from_dead_jobs!("COUNT(*)", "")).fetch_one(&self.pool).await?)
-    }
-
-    /// Oldest first.
-    pub async fn dead_jobs(&self) -> Result<Vec<DeadJob>> {
-        Ok(self.newest_dead_jobs(u32::MAX).await?.into_iter().rev().collect())
+        Ok(query_scalar(from_dead_jobs!("COUNT(*)", "")).fetch_one(&self.db.pool).await?)
     }
 
     pub async fn newest_dead_jobs(&self, limit: u32) -> Result<Vec<DeadJob>> {
@@ -90,16 +85,10 @@ impl Store {
             "ORDER BY jobs.id DESC LIMIT $1"
         ))
         .bind(i64::from(limit))
-        .fetch_all(&self.pool)
+        .fetch_all(&self.db.pool)
         .await?;
         let read = |(id, task, pull, output, ended_at): Row| {
-            let reason = match from_json(&output)? {
-                Output::Failed(reason)
-                | Output::Unavailable(reason)
-                | Output::Misconfigured(reason) => reason,
-                Output::OutOfBudget(shortfall) => shortfall.reason,
-                _ => String::new(),
-            };
+            let reason = from_json::<Output>(&output)?.failure().unwrap_or_default().to_owned();
             let (task, pull) = (from_json(&task)?, from_optional_json(pull)?);
             Ok(DeadJob { id: JobId(id), task, pull, reason, ended_at })
         };
@@ -109,17 +98,17 @@ impl Store {
     /// A job of a run is not repeated itself: its pull request's newest head gets a new run, which
     /// reviews what is still unreviewed.
     pub async fn retry(&self, dead: &[DeadJob], actor: &Actor) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         for job in dead {
             query("UPDATE jobs SET retried = 1 WHERE id = $1")
                 .bind(job.id.0)
-                .execute(&mut *tx)
+                .execute(tx.sql())
                 .await?;
             let task = job.pull.clone().map_or(job.task.clone(), |pull| Task::intake(pull, None));
-            jobs::insert_once(&mut tx, &task, now()).await?;
+            jobs::insert_once(&mut tx, &task, self.db.now()).await?;
         }
         let ids: Vec<_> = dead.iter().map(|job| job.id.0.to_string()).collect();
         pauses::audit(&mut tx, actor, &format!("retry jobs {}", ids.join(", "))).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 }

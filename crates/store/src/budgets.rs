@@ -1,125 +1,50 @@
-//! Reserves each call's worst case before it is made, and settles it once afterwards.
+//! The budgets' accounts, and the calls in flight that have reserved from them.
 //!
-//! Accounts are locked in the order of their keys, by transactions that lock no run or job.
+//! A transaction locks accounts last, and in the order of their keys.
+
+use std::collections::BTreeMap;
 
 use anyhow::Result;
-use reticent_domain::budget::{self, Account, Amount, Balance, Denial, Kind, Rank};
+use reticent_domain::books::{Books, Charge, Reservation, Settlement};
+use reticent_domain::budget::{self, Amount, Balance, BudgetKind, Denial, Rank};
 use reticent_domain::ids::Repo;
 use reticent_domain::settings::Settings;
-use reticent_domain::usage::Usage;
-use serde::{Deserialize, Serialize};
-use sqlx::{AnyConnection, AssertSqlSafe, query_as, query_scalar};
+use sqlx::{AssertSqlSafe, query_as, query_scalar};
 
 use crate::claims::Claim;
-use crate::{Store, from_json, now, to_json, usage};
-
-/// A call, and who pays for it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Charge {
-    pub accounts: Vec<Account>,
-    pub worst: Amount,
-    /// `owner/name`, or empty for a change that is not on GitHub.
-    pub repository: String,
-    pub model: String,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Reservation(i64);
-
-#[derive(Clone, Copy, Debug)]
-pub enum Settlement {
-    Reported(Usage),
-    /// The provider did no work.
-    Unused,
-    /// Nobody knows what the call cost, so its worst case counts.
-    Unknown,
-}
+use crate::database::Connection;
+use crate::{Accounts, from_json, rows, to_json, usage};
 
 /// What has been spent of a budget that is renewed.
 pub struct Standing {
-    pub kind: Kind,
+    pub kind: BudgetKind,
     pub holder: String,
     pub spent: Amount,
 }
 
-impl Store {
-    pub async fn reserve(
-        &self,
-        claim: &Claim,
-        charge: &Charge,
-        rank: Rank,
-    ) -> Result<Result<Reservation, Denial>> {
-        let mut tx = self.pool.begin().await?;
-        let rows = book(&mut tx, charge, Amount::default(), 1).await?;
-        let before = |(key, tokens, nanodollars, reserved_tokens, reserved_nanodollars)| {
-            let account = charge.accounts.iter().find(|account| account.key == key)?;
-            let reserved = Amount {
-                tokens: reserved_tokens as u64 - charge.worst.tokens,
-                nanodollars: reserved_nanodollars as u64 - charge.worst.nanodollars,
-            };
-            let spent = Amount { tokens: tokens as u64, nanodollars: nanodollars as u64 };
-            Some((account, Balance { spent, reserved }))
-        };
-        let books: Vec<_> = rows.into_iter().filter_map(before).collect();
-        if let Err(denial) = budget::decide(&books, charge.worst, rank) {
-            tx.rollback().await?;
-            return Ok(Err(denial));
-        }
-        let id = query_scalar(
-            "INSERT INTO reservations (job_id, claim, charge) VALUES ($1, $2, $3) RETURNING id",
-        )
-        .bind(claim.job.0)
-        .bind(claim.number)
-        .bind(to_json(charge))
-        .fetch_one(&mut *tx)
-        .await?;
-        tx.commit().await?;
-        Ok(Ok(Reservation(id)))
-    }
-
-    /// Does nothing when the reservation has been settled already.
-    pub async fn settle(&self, reservation: Reservation, settlement: Settlement) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
-        let charge: Option<String> =
-            query_scalar("DELETE FROM reservations WHERE id = $1 RETURNING charge")
-                .bind(reservation.0)
-                .fetch_optional(&mut *tx)
-                .await?;
-        let Some(charge) = charge else { return Ok(()) };
-        let charge: Charge = from_json(&charge)?;
-        let spent = match settlement {
-            Settlement::Reported(usage) => {
-                Amount::new(usage.tokens.total(), usage.cost_usd.unwrap_or(0.0))
-            }
-            Settlement::Unused => Amount::default(),
-            Settlement::Unknown => charge.worst,
-        };
-        book(&mut tx, &charge, spent, -1).await?;
-        usage::add(&mut tx, &charge, settlement).await?;
-        Ok(tx.commit().await?)
-    }
-
+impl Accounts {
     /// Counts as spent what was reserved under a claim whose lease is over.
     pub async fn settle_abandoned(&self) -> Result<()> {
         let abandoned: Vec<i64> = query_scalar(
             "SELECT id FROM reservations WHERE NOT EXISTS (
                  SELECT 1 FROM jobs WHERE jobs.id = job_id AND claims = claim AND lease_until >= $1)",
         )
-        .bind(now())
-        .fetch_all(&self.pool)
+        .bind(self.db.now())
+        .fetch_all(&self.db.pool)
         .await?;
         for id in abandoned {
-            self.settle(Reservation(id), Settlement::Unknown).await?;
+            let mut tx = self.db.begin().await?;
+            settle(&mut tx, &[(Reservation(id), Settlement::Unknown)], &[]).await?;
+            tx.commit().await?;
         }
         Ok(())
     }
 
     /// An organisation's accounts go by its installation, whose id is new after a reinstallation.
     pub(crate) async fn carry_spending_over(&self, repo: &Repo) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
-        for account in
-            budget::of_the_organisation(&Settings::default(), repo, jiff::Timestamp::now())
-        {
+        let (mut tx, now) =
+            (self.db.begin().await?, jiff::Timestamp::from_millisecond(self.db.now())?);
+        for account in budget::of_the_organisation(&Settings::default(), repo, now) {
             // Calls in flight count at their worst.
             let earlier: Vec<(i64, i64)> = query_as(
                 "DELETE FROM accounts WHERE kind = $1 AND holder = $2 AND renews_at = $3 AND key <> $4
@@ -129,7 +54,7 @@ impl Store {
             .bind(&account.holder)
             .bind(account.renews_at)
             .bind(&account.key)
-            .fetch_all(&mut *tx)
+            .fetch_all(tx.sql())
             .await?;
             let charge = Charge {
                 accounts: vec![account],
@@ -140,18 +65,18 @@ impl Store {
             for (tokens, nanodollars) in earlier {
                 let spent =
                     Amount { tokens: tokens.max(0) as u64, nanodollars: nanodollars.max(0) as u64 };
-                book(&mut tx, &charge, spent, 0).await?;
+                book(&mut tx, vec![(&charge, spent, 0)]).await?;
             }
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// The daily and monthly budgets of which anything has been spent in their current period.
     pub async fn standings(&self) -> Result<Vec<Standing>> {
         let rows: Vec<(String, String, i64, i64)> =
             query_as("SELECT kind, holder, tokens, nanodollars FROM accounts WHERE renews_at > $1")
-                .bind(now())
-                .fetch_all(&self.pool)
+                .bind(self.db.now())
+                .fetch_all(&self.db.pool)
                 .await?;
         let standing = |(kind, holder, tokens, nanodollars): (String, String, i64, i64)| {
             let spent = Amount { tokens: tokens as u64, nanodollars: nanodollars as u64 };
@@ -161,39 +86,132 @@ impl Store {
     }
 }
 
-/// Adds `spent` to every account, and `sign` times the worst case to what it has reserved.
-async fn book(
-    db: &mut AnyConnection,
-    charge: &Charge,
-    spent: Amount,
-    sign: i64,
-) -> Result<Vec<(String, i64, i64, i64, i64)>> {
-    let mut accounts: Vec<_> = charge.accounts.iter().collect();
-    accounts.sort_by_key(|account| &account.key);
-    let row = |index: usize| {
-        let [key, kind, holder, renews_at] = [6, 7, 8, 9].map(|number| number + 4 * index);
-        format!("($1, $2, $3, $4, $5, ${key}, ${kind}, ${holder}, NULLIF(${renews_at}, 0))")
-    };
-    let sql = format!(
-        "INSERT INTO accounts (tokens, nanodollars, reserved_tokens, reserved_nanodollars, charged_at,
-                               key, kind, holder, renews_at)
-         VALUES {} ON CONFLICT (key) DO UPDATE
-         SET tokens = accounts.tokens + $1, nanodollars = accounts.nanodollars + $2,
-             reserved_tokens = accounts.reserved_tokens + $3,
-             reserved_nanodollars = accounts.reserved_nanodollars + $4,
-             charged_at = $5, holder = excluded.holder
-         RETURNING key, tokens, nanodollars, reserved_tokens, reserved_nanodollars",
-        (0..accounts.len()).map(row).collect::<Vec<_>>().join(", ")
+/// Settles some calls, and then reserves for others, in their order. A reservation that has been
+/// settled already is passed over.
+pub(crate) async fn settle_and_reserve(
+    db: &mut Connection,
+    claim: &Claim,
+    settlements: &[(Reservation, Settlement)],
+    requests: &[(Charge, Rank)],
+) -> Result<Vec<Result<Reservation, Denial>>> {
+    let mut books = settle(db, settlements, requests).await?;
+    requests.iter().for_each(|(charge, _)| books.settle(charge, Settlement::Unused));
+    let decisions = Vec::from_iter(
+        requests.iter().map(|(charge, rank)| (charge, books.reserve(charge, *rank))),
     );
-    let mut statement = query_as(AssertSqlSafe(sql))
-        .bind(spent.tokens as i64)
-        .bind(spent.nanodollars as i64)
-        .bind(sign * charge.worst.tokens as i64)
-        .bind(sign * charge.worst.nanodollars as i64)
-        .bind(now());
-    for Account { key, kind, holder, renews_at, .. } in accounts {
-        statement =
-            statement.bind(key).bind(to_json(kind)).bind(holder).bind(renews_at.unwrap_or(0));
+    let (granted, denied): (Vec<_>, Vec<_>) =
+        decisions.iter().partition(|(_, decision)| decision.is_ok());
+    book(db, denied.iter().map(|(charge, _)| (*charge, Amount::default(), -1)).collect()).await?;
+
+    let mut ids: Vec<i64> = Vec::new();
+    if !granted.is_empty() {
+        let values =
+            Vec::from_iter((0..granted.len()).map(|index| format!("($1, $2, ${})", index + 3)));
+        let sql = format!(
+            "INSERT INTO reservations (job_id, claim, charge) VALUES {} RETURNING id",
+            values.join(", ")
+        );
+        let insert = query_scalar(AssertSqlSafe(sql)).bind(claim.job.0).bind(claim.number);
+        ids = granted
+            .iter()
+            .fold(insert, |insert, (charge, _)| insert.bind(to_json(charge)))
+            .fetch_all(db.sql())
+            .await?;
     }
-    Ok(statement.fetch_all(db).await?)
+    // Ids are given in the order of the rows, but need not come back in it.
+    ids.sort_by(|a, b| b.cmp(a));
+    let with_its_id = |decision: Result<(), Denial>| {
+        decision.map(|()| Reservation(ids.pop().expect("one id for each row")))
+    };
+    Ok(decisions.into_iter().map(|(_, decision)| decision).map(with_its_id).collect())
+}
+
+/// Books all the `requests` in the same statement, since most are granted.
+async fn settle(
+    db: &mut Connection,
+    settlements: &[(Reservation, Settlement)],
+    requests: &[(Charge, Rank)],
+) -> Result<Books> {
+    let mut settled: Vec<(Charge, Settlement)> = Vec::new();
+    if !settlements.is_empty() {
+        let sql = format!(
+            "DELETE FROM reservations WHERE id IN ({}) RETURNING id, charge",
+            rows::placeholders(1, settlements.len())
+        );
+        let delete = settlements
+            .iter()
+            .fold(query_as::<_, (i64, String)>(AssertSqlSafe(sql)), |delete, (id, _)| {
+                delete.bind(id.0)
+            });
+        let charges = BTreeMap::from_iter(delete.fetch_all(db.sql()).await?);
+        for (id, charge) in charges {
+            let settlement = settlements.iter().find(|(reservation, _)| reservation.0 == id);
+            settled.extend(
+                Some(from_json(&charge)?).zip(settlement.map(|(_, settlement)| *settlement)),
+            );
+        }
+    }
+    let spent = settled.iter().map(|(charge, settlement)| (charge, settlement.cost(charge), -1));
+    let books = book(
+        db,
+        spent.chain(requests.iter().map(|(charge, _)| (charge, Amount::default(), 1))).collect(),
+    )
+    .await?;
+    usage::add(db, &settled).await?;
+    Ok(books)
+}
+
+/// For each entry, adds an amount to what the charge's accounts have spent, and a multiple of its
+/// worst case to what they have reserved.
+async fn book(db: &mut Connection, entries: Vec<(&Charge, Amount, i64)>) -> Result<Books> {
+    let mut sums = BTreeMap::new();
+    for (charge, spent, times) in entries {
+        let (worst, spent) =
+            ([charge.worst.tokens, charge.worst.nanodollars], [spent.tokens, spent.nanodollars]);
+        let changes =
+            [spent.map(|spent| spent as i64), worst.map(|worst| times * worst as i64)].concat();
+        for account in &charge.accounts {
+            let (_, sum) = sums.entry(&account.key).or_insert((account, [0; 4]));
+            sum.iter_mut().zip(&changes).for_each(|(sum, change)| *sum += change);
+        }
+    }
+    if sums.is_empty() {
+        return Ok(Books::default());
+    }
+    let values = Vec::from_iter(
+        (0..sums.len()).map(|row| format!("({})", rows::placeholders(1 + 9 * row, 9))),
+    );
+    let sql = format!(
+        "INSERT INTO accounts AS old
+             (key, kind, holder, renews_at, charged_at, tokens, nanodollars, reserved_tokens, reserved_nanodollars)
+         VALUES {}
+         ON CONFLICT (key) DO UPDATE SET charged_at = excluded.charged_at, holder = excluded.holder,
+             tokens = old.tokens + excluded.tokens, nanodollars = old.nanodollars + excluded.nanodollars,
+             reserved_tokens = old.reserved_tokens + excluded.reserved_tokens,
+             reserved_nanodollars = old.reserved_nanodollars + excluded.reserved_nanodollars
+         RETURNING key, tokens, nanodollars, reserved_tokens, reserved_nanodollars",
+        values.join(", ")
+    );
+    let mut upsert = query_as::<_, (String, i64, i64, i64, i64)>(AssertSqlSafe(sql));
+    for (account, sum) in sums.into_values() {
+        upsert = upsert
+            .bind(&account.key)
+            .bind(to_json(&account.kind))
+            .bind(&account.holder)
+            .bind(account.renews_at)
+            .bind(db.now());
+        upsert = sum.into_iter().fold(upsert, |upsert, change| upsert.bind(change));
+    }
+    let amount = |tokens: i64, nanodollars: i64| Amount {
+        tokens: tokens as u64,
+        nanodollars: nanodollars as u64,
+    };
+    let balances = upsert.fetch_all(db.sql()).await?.into_iter();
+    Ok(Books(
+        balances
+            .map(|row| {
+                (row.0, Balance { spent: amount(row.1, row.2), reserved: amount(row.3, row.4) })
+            })
+            .collect(),
+    ))
 }

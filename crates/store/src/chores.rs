@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use reticent_domain::job::Task;
-use sqlx::{AnyConnection, query, query_scalar};
+use sqlx::{query, query_scalar};
 
-use crate::{Store, jobs, millis, now};
+use crate::database::Connection;
+use crate::{Chores, millis};
 
-impl Store {
+impl Chores {
     /// True for one caller in each `interval`, the first of which starts with the first call.
     pub async fn is_due(&self, chore: &str, interval: Duration) -> Result<bool> {
-        let now = now();
+        let now = self.db.now();
         let done_at = self.last_done(chore).await?;
         if done_at > now - millis(interval) {
             return Ok(false);
@@ -20,7 +20,7 @@ impl Store {
             .bind(now)
             .bind(chore)
             .bind(done_at)
-            .execute(&self.pool)
+            .execute(&self.db.pool)
             .await?;
         Ok(taken.rows_affected() == 1)
     }
@@ -28,26 +28,21 @@ impl Store {
     /// In milliseconds since the epoch. A new chore counts as just done.
     pub(crate) async fn last_done(&self, chore: &str) -> Result<i64> {
         let known = query_scalar("SELECT done_at FROM chores WHERE name = $1").bind(chore);
-        match known.fetch_optional(&self.pool).await? {
+        match known.fetch_optional(&self.db.pool).await? {
             Some(done_at) => Ok(done_at),
-            None => lock(&mut *self.pool.acquire().await?, chore).await,
+            None => lock(&mut self.db.acquire().await?, chore).await,
         }
-    }
-
-    /// Creates a job that belongs to no run, unless one like it is waiting.
-    pub async fn schedule(&self, task: &Task) -> Result<()> {
-        jobs::insert_once(&mut *self.pool.acquire().await?, task, now()).await
     }
 }
 
 /// Holds the chore's row until the transaction ends, and gives its time.
-pub(crate) async fn lock(db: &mut AnyConnection, chore: &str) -> Result<i64> {
+pub(crate) async fn lock(db: &mut Connection, chore: &str) -> Result<i64> {
     let upsert = "INSERT INTO chores (name, done_at) VALUES ($1, $2)
                   ON CONFLICT (name) DO UPDATE SET done_at = chores.done_at RETURNING done_at";
     query_scalar(upsert)
         .bind(chore)
-        .bind(now())
-        .fetch_all(db)
+        .bind(db.now())
+        .fetch_all(db.sql())
         .await?
         .pop()
         .context("an upsert gave no row")

@@ -6,7 +6,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Row, query, query_as, query_scalar};
 use crate::Store;
 
 /// Others refer to these, so they go first, in this order.
-const PARENTS: [&str; 4] = ["pulls", "runs", "jobs", "ledgers"];
+const PARENTS: [&str; 5] = ["prompts", "pulls", "runs", "jobs", "ledgers"];
 /// An idle fleet writes to these by itself.
 const HOUSEKEEPING: [&str; 4] = ["chores", "jobs", "missed_deliveries", "service_settings"];
 const BATCH: i64 = 50;
@@ -15,10 +15,10 @@ impl Store {
     /// All or nothing. Gives each table with its number of rows.
     pub async fn copy_from(&self, source: &Self) -> Result<Vec<(String, u64)>> {
         ensure!(
-            self.is_postgres && !source.is_postgres,
+            self.db.is_postgres && !source.db.is_postgres,
             "a store is only copied from SQLite to PostgreSQL"
         );
-        let (mut from, mut to) = (source.pool.begin().await?, self.pool.begin().await?);
+        let (mut from, mut to) = (source.db.pool.begin().await?, self.db.pool.begin().await?);
         let mut tables: Vec<String> = query_scalar(
             "SELECT name FROM sqlite_master
              WHERE type = 'table' AND name NOT IN ('sqlite_sequence', '_sqlx_migrations') ORDER BY name",

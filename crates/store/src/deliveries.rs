@@ -5,17 +5,17 @@ use std::time::Duration;
 use anyhow::Result;
 use sqlx::{query, query_as};
 
-use crate::{Store, millis, now};
+use crate::{Deliveries, millis};
 
 const READ_UP_TO: &str = "read deliveries";
 /// With waits that double from five minutes, these outlast the three days that GitHub allows.
 const MAX_ATTEMPTS: i64 = 10;
 const MAX_ASKED_AT_ONCE: i64 = 200;
 
-impl Store {
+impl Deliveries {
     /// Up to when GitHub's list has been read, in milliseconds since the epoch.
     pub async fn deliveries_read_until(&self) -> Result<i64> {
-        self.last_done(READ_UP_TO).await
+        crate::Chores::of(&self.db).last_done(READ_UP_TO).await
     }
 
     /// Notes a part of GitHub's list. `expected` should be in the database once `grace` is over;
@@ -34,20 +34,20 @@ impl Store {
             )
             .bind(guid)
             .bind(id)
-            .bind(now() + millis(grace))
-            .execute(&self.pool)
+            .bind(self.db.now() + millis(grace))
+            .execute(&self.db.pool)
             .await?;
         }
         for guid in turned_down {
             query("DELETE FROM missed_deliveries WHERE guid = $1")
                 .bind(guid)
-                .execute(&self.pool)
+                .execute(&self.db.pool)
                 .await?;
         }
         query("UPDATE chores SET done_at = $1 WHERE name = $2")
             .bind(read_until)
             .bind(READ_UP_TO)
-            .execute(&self.pool)
+            .execute(&self.db.pool)
             .await?;
         Ok(())
     }
@@ -58,12 +58,12 @@ impl Store {
             "DELETE FROM missed_deliveries
              WHERE EXISTS (SELECT 1 FROM deliveries WHERE deliveries.guid = missed_deliveries.guid)",
         )
-        .execute(&self.pool)
+        .execute(&self.db.pool)
         .await?;
         let due = "SELECT guid, delivery_id FROM missed_deliveries
                    WHERE not_before <= $1 AND attempts < $2 ORDER BY delivery_id LIMIT $3";
-        let due = query_as(due).bind(now()).bind(MAX_ATTEMPTS).bind(MAX_ASKED_AT_ONCE);
-        Ok(due.fetch_all(&self.pool).await?)
+        let due = query_as(due).bind(self.db.now()).bind(MAX_ATTEMPTS).bind(MAX_ASKED_AT_ONCE);
+        Ok(due.fetch_all(&self.db.pool).await?)
     }
 
     /// Each further wait is twice as long.
@@ -72,10 +72,10 @@ impl Store {
             "UPDATE missed_deliveries SET attempts = attempts + 1,
                     not_before = $1 + ($2 << CAST(attempts AS INTEGER)) WHERE guid = $3",
         )
-        .bind(now())
+        .bind(self.db.now())
         .bind(millis(first_wait))
         .bind(guid)
-        .execute(&self.pool)
+        .execute(&self.db.pool)
         .await?;
         Ok(())
     }

@@ -2,19 +2,21 @@
 
 use anyhow::Result;
 use reticent_domain::finding::Fate;
-use reticent_domain::ids::{JobId, RunId};
-use reticent_domain::job::Task;
+use reticent_domain::ids::{PullRef, RepoName, RunId};
 use reticent_domain::outputs::Outputs;
+use reticent_domain::pass::Pass;
 use reticent_domain::report::Report;
 use serde::de::DeserializeOwned;
-use sqlx::{AssertSqlSafe, query_as, query_scalar};
+use sqlx::any::AnyRow;
+use sqlx::{AssertSqlSafe, Row, query, query_as, query_scalar};
 
-use crate::{Run, Store, from_json, rows};
+use crate::{History, Run, from_json, from_optional_json, rows};
 
-/// One job of a run. Its times are in milliseconds since the epoch.
-pub struct Step {
-    pub id: JobId,
-    pub task: Task,
+/// One job or pass of a run. Its times are in milliseconds since the epoch.
+pub struct RunStep {
+    pub key: String,
+    /// `None` for a job.
+    pub pass: Option<Pass>,
     pub state: String,
     pub attempts: i64,
     pub created_at: i64,
@@ -26,14 +28,14 @@ pub struct Step {
     pub has_transcript: bool,
 }
 
-impl Store {
+impl History {
     pub async fn run_with_uid(&self, uid: &str) -> Result<Option<Run>> {
         let id = query_scalar("SELECT id FROM runs WHERE uid = $1")
             .bind(uid)
-            .fetch_optional(&self.pool)
+            .fetch_optional(&self.db.pool)
             .await?;
         match id {
-            Some(id) => self.run(RunId(id)).await.map(Some),
+            Some(id) => crate::Runs::of(&self.db).run(RunId(id)).await.map(Some),
             None => Ok(None),
         }
     }
@@ -50,68 +52,96 @@ impl Store {
         let sql = format!(
             "SELECT id FROM runs WHERE repo_id {narrowing} ORDER BY id DESC LIMIT {limit} OFFSET {skip}"
         );
-        let ids: Vec<i64> = query_scalar(AssertSqlSafe(sql)).fetch_all(&self.pool).await?;
+        let ids: Vec<i64> = query_scalar(AssertSqlSafe(sql)).fetch_all(&self.db.pool).await?;
+        Ok(ids.into_iter().map(RunId).collect())
+    }
+
+    /// A pull request's runs, oldest first.
+    pub async fn runs_of(&self, repo: &RepoName, number: i64) -> Result<Vec<RunId>> {
+        let rows: Vec<(i64, String)> = query_as(
+            "SELECT runs.id, pulls.reference FROM runs
+             JOIN pulls ON pulls.id = runs.pull_id WHERE pulls.number = $1 ORDER BY runs.id",
+        )
+        .bind(number)
+        .fetch_all(&self.db.pool)
+        .await?;
+        let is_ours = |reference: &str| {
+            from_json::<PullRef>(reference)
+                .is_ok_and(|pull| pull.repo.name.as_str().eq_ignore_ascii_case(repo.as_str()))
+        };
+        Ok(rows
+            .into_iter()
+            .filter(|(_, reference)| is_ours(reference))
+            .map(|(id, _)| RunId(id))
+            .collect())
+    }
+
+    /// The runs whose id starts so, or that mention a finding with this id. `id` is hexadecimal.
+    pub async fn runs_about(&self, id: &str) -> Result<Vec<RunId>> {
+        let select = query_scalar(
+            "SELECT id FROM runs WHERE uid >= $1 AND uid < $2
+             UNION SELECT run_id FROM mentions WHERE finding = $1 ORDER BY 1",
+        );
+        let ids: Vec<i64> = select.bind(id).bind(format!("{id}g")).fetch_all(&self.db.pool).await?;
         Ok(ids.into_iter().map(RunId).collect())
     }
 
     /// What the run itself found, without the findings of earlier pushes that were published with it.
     pub async fn own_report(&self, run: &Run) -> Result<(Outputs, Report)> {
-        let mut outputs = self.outputs(run.id).await?;
-        let dropped = self.report(run.id).await?.map(|report| report.dropped).unwrap_or_default();
+        let mut outputs = crate::Runs::of(&self.db).outputs(run.id).await?;
+        let dropped = crate::Runs::of(&self.db)
+            .report(run.id)
+            .await?
+            .map(|report| report.dropped)
+            .unwrap_or_default();
         let paused = dropped.iter().filter(|dropped| dropped.fate == Fate::Paused);
         outputs.withhold_rules(&Vec::from_iter(paused.map(|dropped| dropped.rule.as_str())));
-        let report = outputs.report(run.halt, self.usage(run.id).await?);
+        let report = outputs.report(run.halt, crate::Runs::of(&self.db).usage(run.id).await?);
         Ok((outputs, report))
     }
 
     /// In the order of their creation.
-    pub async fn steps(&self, run: RunId) -> Result<Vec<Step>> {
-        type Row = (i64, String, String, i64, i64, Option<i64>, Option<i64>, i64, i64, i64);
-        let rows: Vec<Row> = query_as(
-            "SELECT id, task, state, claims, created_at, started_at, ended_at, COALESCE(calls, 0), COALESCE(tokens, 0),
-                    (SELECT COUNT(*) FROM transcripts WHERE job_id = jobs.id AND entries <> '[]')
-             FROM jobs LEFT JOIN (
-                 SELECT job_key, COUNT(*) AS calls, CAST(SUM(input_tokens + output_tokens) AS BIGINT) AS tokens
+    pub async fn steps(&self, run: RunId) -> Result<Vec<RunStep>> {
+        let select = query(
+            "SELECT steps.*, COALESCE(calls, 0) AS calls, COALESCE(tokens, 0) AS tokens,
+                    (SELECT COUNT(*) FROM transcripts JOIN jobs ON jobs.id = job_id
+                     WHERE run_id = $1 AND transcripts.pass = steps.key) AS transcripts
+             FROM (SELECT key, pass, state, attempts, created_at, started_at, ended_at
+                   FROM passes WHERE run_id = $1
+                   UNION ALL SELECT key, '', state, claims, created_at, started_at, ended_at FROM jobs
+                   WHERE run_id = $1 AND key NOT IN (SELECT key FROM passes WHERE run_id = $1)) AS steps
+             LEFT JOIN (
+                 SELECT job_key, COUNT(*) AS calls,
+                        CAST(SUM(input_tokens + output_tokens) AS BIGINT) AS tokens
                  FROM calls WHERE run_id = $1 GROUP BY job_key) AS spent ON job_key = key
-             WHERE run_id = $1 ORDER BY id",
-        )
-        .bind(run.0)
-        .fetch_all(&self.pool)
-        .await?;
-        let read = |(
-            id,
-            task,
-            state,
-            attempts,
-            created_at,
-            started_at,
-            ended_at,
-            calls,
-            tokens,
-            transcripts,
-        ): Row| {
-            let (id, task, has_transcript) = (JobId(id), from_json(&task)?, transcripts > 0);
-            Ok(Step {
-                id,
-                task,
-                state,
-                attempts,
-                created_at,
-                started_at,
-                ended_at,
-                calls,
-                tokens,
-                has_transcript,
+             ORDER BY created_at, key",
+        );
+        let read = |row: AnyRow| {
+            Ok(RunStep {
+                key: row.try_get("key")?,
+                pass: from_optional_json(
+                    Some(row.try_get::<String, _>("pass")?).filter(|pass| !pass.is_empty()),
+                )?,
+                state: row.try_get("state")?,
+                attempts: row.try_get("attempts")?,
+                created_at: row.try_get("created_at")?,
+                started_at: row.try_get("started_at")?,
+                ended_at: row.try_get("ended_at")?,
+                calls: row.try_get("calls")?,
+                tokens: row.try_get("tokens")?,
+                has_transcript: row.try_get::<i64, _>("transcripts")? > 0,
             })
         };
-        rows.into_iter().map(read).collect()
+        select.bind(run.0).fetch_all(&self.db.pool).await?.into_iter().map(read).collect()
     }
 
-    /// One for each attempt.
-    pub async fn transcripts_of<T: DeserializeOwned>(&self, step: &Step) -> Result<Vec<T>> {
-        let select =
-            query_scalar("SELECT entries FROM transcripts WHERE job_id = $1 ORDER BY claim");
-        let rows: Vec<String> = select.bind(step.id.0).fetch_all(&self.pool).await?;
+    /// One for each attempt at the pass with this key.
+    pub async fn transcripts<T: DeserializeOwned>(&self, run: RunId, key: &str) -> Result<Vec<T>> {
+        let select = query_scalar(
+            "SELECT entries FROM transcripts JOIN jobs ON jobs.id = job_id
+             WHERE run_id = $1 AND pass = $2 ORDER BY claim",
+        );
+        let rows: Vec<String> = select.bind(run.0).bind(key).fetch_all(&self.db.pool).await?;
         rows.iter().map(|entries| from_json(entries)).collect()
     }
 }

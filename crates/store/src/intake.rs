@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use reticent_domain::admission::Capacity;
 use reticent_domain::breaker::Halt;
 use reticent_domain::command::Depth;
 use reticent_domain::event::PullTarget;
@@ -13,13 +12,8 @@ use reticent_domain::job::{Output, Skip, Task};
 use sqlx::{query, query_scalar};
 
 use crate::claims::{self, Claim};
-use crate::runs::{self, RunState, Tally};
-use crate::{DAY, Store, jobs, millis, now, pulls, to_json};
-
-const MAX_TAKEOVERS: i64 = 3;
-/// Each waits twice as long as the last, so together they outlast most of a day.
-const MAX_TRIES_IN_AN_OUTAGE: i64 = 8;
-const TAKEOVER_DELAY: Duration = Duration::from_secs(300);
+use crate::runs::{self, RunState};
+use crate::{DAY, Pulls, jobs, millis, pulls, to_json};
 
 /// A pull request as an intake job found it on GitHub.
 pub struct Sighted<'a> {
@@ -37,19 +31,7 @@ pub struct Terms {
     pub quiet: Duration,
 }
 
-impl Store {
-    /// As [`Self::queue_pull`], where nothing is filtered out and nothing has to wait.
-    pub async fn follow_pull(
-        &self,
-        claim: &Claim,
-        now: &Sighted<'_>,
-        asked: Option<Depth>,
-    ) -> Result<Option<RunId>> {
-        let run = self.queue_pull(claim, now, asked, &Terms::default()).await?;
-        self.admit(Capacity::UNLIMITED).await?;
-        Ok(run)
-    }
-
+impl Pulls {
     /// Ends an intake job, and gives the new run, which waits to be admitted.
     pub async fn queue_pull(
         &self,
@@ -60,7 +42,7 @@ impl Store {
     ) -> Result<Option<RunId>> {
         let Sighted { target, is_open, is_draft } = *sighted;
         let pull = &target.pull;
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         // What a job read from GitHub before it lost its lease may be stale by now.
         if !claims::end(&mut tx, claim, &Output::Done).await? {
             return Ok(None);
@@ -70,10 +52,10 @@ impl Store {
             query_scalar("SELECT id FROM runs WHERE pull_id = $1 AND generation = $2")
                 .bind(row.id)
                 .bind(row.generation)
-                .fetch_optional(&mut *tx)
+                .fetch_optional(tx.sql())
                 .await?;
         let latest = match latest {
-            Some(latest) => Some(runs::tally(&mut tx, RunId(latest), Tally::default()).await?),
+            Some(latest) => Some(runs::lock(&mut tx, RunId(latest)).await?),
             None => None,
         };
         let decision = intake::decide(Situation {
@@ -84,7 +66,7 @@ impl Store {
             asked,
             latest: latest.as_ref().map(|run| Latest {
                 stands_for_this_change: (terms.is_shadow || !run.is_shadow)
-                    && run.target.as_ref().is_some_and(|old| old.is_same_change(target)),
+                    && run.target.is_same_change(target),
                 is_running: run.state == RunState::Running,
                 is_complete: run.state == RunState::Complete,
                 was_asked_for: run.asked.is_some(),
@@ -100,26 +82,19 @@ impl Store {
             .bind(target.head.as_str())
             .bind(i64::from(decision.is_held))
             .bind(row.id)
-            .execute(&mut *tx)
+            .execute(tx.sql())
             .await?;
         let mut started = None;
         match decision.next {
             Next::Review { asked } => {
                 let waits = decision.supersedes_latest && asked.is_none();
-                let not_before = if waits { now() + millis(terms.quiet) } else { 0 };
-                let run = runs::insert(
-                    &mut tx,
-                    Some(row.id),
-                    generation,
-                    Some(target),
-                    asked,
-                    not_before,
-                );
+                let not_before = if waits { self.db.now() + millis(terms.quiet) } else { 0 };
+                let run = runs::insert(&mut tx, row.id, generation, target, asked, not_before);
                 started = Some(run.await?);
             }
-            Next::WaveThrough(why) => {
+            Next::MarkSkipped(why) => {
                 let (repo, head) = (pull.repo.clone(), target.head.clone());
-                jobs::insert(&mut tx, None, &Task::WaveThrough { repo, head, why }).await?;
+                jobs::insert(&mut tx, None, &Task::MarkSkipped { repo, head, why }).await?;
             }
             Next::Nothing => {}
         }
@@ -129,9 +104,9 @@ impl Store {
             "SELECT 1 FROM trials WHERE repo_id = $1 AND number = $2 UNION ALL
              SELECT 1 FROM outcomes JOIN ledgers ON ledgers.id = ledger_id WHERE repo_id = $1 AND number = $2 LIMIT 1",
         );
-        let awaited = awaited.bind(pull.repo.id).bind(pull.number);
+        let awaited = awaited.bind(pull.repo.key()).bind(pull.number);
         let is_due = is_open != row.is_synced
-            || (!is_open && awaited.fetch_optional(&mut *tx).await?.is_some());
+            || (!is_open && awaited.fetch_optional(tx.sql()).await?.is_some());
         if is_due && !starts && latest.is_some() {
             jobs::insert(&mut tx, None, &Task::Sync { pull: pull.clone(), answer: None }).await?;
         }
@@ -147,49 +122,34 @@ impl Store {
         );
         let review =
             review.bind(repo_id).bind(head.as_str()).bind(format!("%\"head\":\"{head}\"%"));
-        Ok(review.fetch_optional(&self.pool).await?.is_some())
+        Ok(review.fetch_optional(&self.db.pool).await?.is_some())
     }
 
-    /// A run is most often overdue because it waited for a limit, so another takes over, unless
-    /// several have met the same end within a day.
-    pub async fn go_on_after_deadline(&self, pull: &PullRef) -> Result<()> {
-        let overdue: i64 = query_scalar(
+    /// Its runs of the last day that passed their deadline.
+    pub async fn count_overdue_runs(&self, pull: &PullRef) -> Result<i64> {
+        Ok(query_scalar(
             "SELECT COUNT(*) FROM runs JOIN pulls ON pulls.id = pull_id
              WHERE pulls.repo_id = $1 AND number = $2 AND halt = $3 AND created_at > $4",
         )
-        .bind(pull.repo.id)
+        .bind(pull.repo.key())
         .bind(pull.number)
         .bind(to_json(&Halt::Overdue))
-        .bind(now() - DAY)
-        .fetch_one(&self.pool)
-        .await?;
-        if overdue <= MAX_TAKEOVERS {
-            self.look_again_at(pull, now() + millis(TAKEOVER_DELAY)).await?;
-        }
-        Ok(())
+        .bind(self.db.now() - DAY)
+        .fetch_one(&self.db.pool)
+        .await?)
     }
 
-    /// For a run that is about to end as incomplete because something was away.
-    pub async fn go_on_after_an_outage(&self, pull: &PullRef) -> Result<()> {
-        let earlier: i64 = query_scalar(
+    /// Its runs of the last two days, at its present head, that ended incomplete.
+    pub async fn count_incomplete_runs(&self, pull: &PullRef) -> Result<i64> {
+        Ok(query_scalar(
             "SELECT COUNT(*) FROM runs JOIN pulls ON pulls.id = pull_id
              WHERE pulls.repo_id = $1 AND number = $2 AND state = 'incomplete' AND created_at > $3
                AND target LIKE '%' || pulls.head || '%'",
         )
-        .bind(pull.repo.id)
+        .bind(pull.repo.key())
         .bind(pull.number)
-        .bind(now() - 2 * DAY)
-        .fetch_one(&self.pool)
-        .await?;
-        if earlier < MAX_TRIES_IN_AN_OUTAGE {
-            self.look_again_at(pull, now() + (millis(TAKEOVER_DELAY) << earlier)).await?;
-        }
-        Ok(())
-    }
-
-    /// Has the newest head looked at when the time comes, in milliseconds since the epoch.
-    pub async fn look_again_at(&self, pull: &PullRef, time: i64) -> Result<()> {
-        let intake = Task::intake(pull.clone(), None);
-        jobs::insert_once(&mut *self.pool.acquire().await?, &intake, time).await
+        .bind(self.db.now() - 2 * DAY)
+        .fetch_one(&self.db.pool)
+        .await?)
     }
 }

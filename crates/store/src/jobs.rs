@@ -5,41 +5,36 @@ use std::time::Duration;
 use anyhow::Result;
 use reticent_domain::admission::Urgency;
 use reticent_domain::event::Event;
-use reticent_domain::ids::{JobId, PullRef, RunId};
-use reticent_domain::job::{Output, Progress, Role, Task};
-use reticent_domain::outputs::Outputs;
-use sqlx::{AnyConnection, query, query_as, query_scalar};
+use reticent_domain::ids::JobId;
+use reticent_domain::job::{Role, Task};
+use sqlx::{query, query_as, query_scalar};
 
+use crate::database::Connection;
 use crate::runs::Run;
-use crate::{Store, from_json, from_optional_json, millis, now, to_json};
+use crate::{Jobs, millis, to_json};
 
 const MAX_SENT_AT_ONCE: i64 = 500;
-/// With this many of its pull requests unread, a repository's further ones are bulk work.
-const INTAKE_BACKLOG: i64 = 4;
+
 pub(crate) const LANE_IS_FREE: &str = "NOT EXISTS (SELECT 1 FROM jobs AS other WHERE other.lane = jobs.lane AND other.state = 'running')";
 
-pub struct JobStatus {
-    pub task: Task,
-    pub progress: Progress,
-    pub is_running: bool,
-}
-
-impl Store {
+impl Jobs {
     /// Records an event and creates its job, unless it has been seen before. Says which.
     pub async fn accept(&self, event: &Event) -> Result<bool> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let recorded = query(
             "INSERT INTO deliveries (guid, received_at) VALUES ($1, $2) ON CONFLICT DO NOTHING",
         )
         .bind(&event.delivery)
-        .bind(now())
-        .execute(&mut *tx)
+        .bind(self.db.now())
+        .execute(tx.sql())
         .await?;
         let is_new = recorded.rows_affected() == 1;
         if is_new {
             match event.hint.clone().into() {
                 // It reads every repository, so one is enough for any number of changes.
-                survey @ Task::Survey { .. } => insert_once(&mut tx, &survey, now()).await?,
+                survey @ Task::Survey { .. } => {
+                    insert_once(&mut tx, &survey, self.db.now()).await?
+                }
                 task => insert(&mut tx, None, &task).await?,
             }
         }
@@ -48,13 +43,8 @@ impl Store {
     }
 
     /// The due jobs that no message has announced within `resend_after`, now counted as announced.
-    pub async fn take_unsent(&self, resend_after: Duration) -> Result<Vec<(JobId, Role)>> {
-        let unsent = self.take_unsent_traced(resend_after).await?;
-        Ok(unsent.into_iter().map(|(job, role, _)| (job, role)).collect())
-    }
-
-    /// As [`Self::take_unsent`], with the `traceparent` of each.
-    pub async fn take_unsent_traced(
+    /// With each is its `traceparent`.
+    pub async fn take_unsent(
         &self,
         resend_after: Duration,
     ) -> Result<Vec<(JobId, Role, Option<String>)>> {
@@ -63,14 +53,14 @@ impl Store {
                  SELECT id FROM jobs WHERE state = 'ready' AND not_before <= $1 AND sent_at < $2
                     AND {LANE_IS_FREE} ORDER BY priority DESC, id LIMIT $3 {})
              RETURNING id, role, trace",
-            self.skip_locked()
+            self.db.skip_locked()
         );
-        let now = now();
+        let now = self.db.now();
         let rows: Vec<(i64, String, Option<String>)> = query_as(sqlx::AssertSqlSafe(sql))
             .bind(now)
             .bind(now - millis(resend_after))
             .bind(MAX_SENT_AT_ONCE)
-            .fetch_all(&self.pool)
+            .fetch_all(&self.db.pool)
             .await?;
         let role = |name: &str| {
             if name == Role::Publisher.name() { Role::Publisher } else { Role::Worker }
@@ -82,72 +72,47 @@ impl Store {
     pub async fn mark_unsent(&self, job: JobId) -> Result<()> {
         query("UPDATE jobs SET sent_at = 0 WHERE id = $1 AND state = 'ready'")
             .bind(job.0)
-            .execute(&self.pool)
+            .execute(&self.db.pool)
             .await?;
         Ok(())
     }
 
-    pub async fn jobs(&self, run: RunId) -> Result<Vec<JobStatus>> {
-        let rows: Vec<(String, String, String)> =
-            query_as("SELECT task, progress, state FROM jobs WHERE run_id = $1 ORDER BY id")
-                .bind(run.0)
-                .fetch_all(&self.pool)
-                .await?;
-        let status = |(task, progress, state): &(String, String, String)| {
-            Ok(JobStatus {
-                task: from_json(task)?,
-                progress: from_json(progress)?,
-                is_running: state == "running",
-            })
-        };
-        rows.iter().map(status).collect()
-    }
-
-    pub async fn output(&self, run: RunId, task: &Task) -> Result<Option<Output>> {
-        let output = query_scalar("SELECT output FROM jobs WHERE run_id = $1 AND key = $2");
-        let output = output.bind(run.0).bind(task.to_string()).fetch_optional(&self.pool).await?;
-        from_optional_json(output.flatten())
-    }
-
     /// One more `announce`, which for a run that has ended only looks for a check left running.
     pub async fn announce_again(&self, run: &Run, delay: Duration) -> Result<()> {
-        let due = now() + millis(delay);
-        let (db, key) = (&mut *self.pool.acquire().await?, format!("{}-{due}", Task::Announce));
+        let due = self.db.now() + millis(delay);
+        let (db, key) = (&mut self.db.acquire().await?, format!("{}-{due}", Task::Announce));
         insert_at(db, Some(run), (&Task::Announce, key), due).await
     }
 
     /// Creates a job that belongs to no run, and is not due before `delay`.
     pub async fn schedule_in(&self, task: &Task, delay: Duration) -> Result<()> {
         insert_at(
-            &mut *self.pool.acquire().await?,
+            &mut self.db.acquire().await?,
             None,
             (task, task.to_string()),
-            now() + millis(delay),
+            self.db.now() + millis(delay),
         )
         .await
     }
 
-    pub async fn outputs(&self, run: RunId) -> Result<Outputs> {
-        let rows: Vec<(String, String)> =
-            query_as("SELECT task, output FROM jobs WHERE run_id = $1 AND output IS NOT NULL")
-                .bind(run.0)
-                .fetch_all(&self.pool)
-                .await?;
-        rows.iter().map(|(task, output)| Ok((from_json(task)?, from_json(output)?))).collect()
+    /// Creates a job that belongs to no run, unless one like it is waiting.
+    pub async fn schedule(&self, task: &Task) -> Result<()> {
+        self.schedule_at(task, self.db.now()).await
+    }
+
+    /// As [`Self::schedule`], for a time in milliseconds since the epoch.
+    pub async fn schedule_at(&self, task: &Task, time: i64) -> Result<()> {
+        insert_once(&mut self.db.acquire().await?, task, time).await
     }
 }
 
 /// Does nothing when the run has this task already.
-pub(crate) async fn insert(db: &mut AnyConnection, run: Option<&Run>, task: &Task) -> Result<()> {
-    insert_at(db, run, (task, task.to_string()), now()).await
+pub(crate) async fn insert(db: &mut Connection, run: Option<&Run>, task: &Task) -> Result<()> {
+    insert_at(db, run, (task, task.to_string()), db.now()).await
 }
 
 /// Creates a job that belongs to no run, unless one like it is due by then.
-pub(crate) async fn insert_once(
-    db: &mut AnyConnection,
-    task: &Task,
-    not_before: i64,
-) -> Result<()> {
+pub(crate) async fn insert_once(db: &mut Connection, task: &Task, not_before: i64) -> Result<()> {
     if !is_waiting(db, task, not_before).await? {
         insert_at(db, None, (task, task.to_string()), not_before).await?;
     }
@@ -155,81 +120,62 @@ pub(crate) async fn insert_once(
 }
 
 /// Whether such a job, of no run, is due by this time.
-pub(crate) async fn is_waiting(db: &mut AnyConnection, task: &Task, by: i64) -> Result<bool> {
-    let lane = lane(task, None);
+pub(crate) async fn is_waiting(db: &mut Connection, task: &Task, by: i64) -> Result<bool> {
+    let lane = task.lane(None);
     let sql = format!(
         "SELECT id FROM jobs WHERE state = 'ready' AND {} AND task = $1 AND not_before <= $2 LIMIT 1",
         if lane.is_some() { "lane = $3" } else { "lane IS NULL AND $3 = ''" }
     );
     let twin =
         query(sqlx::AssertSqlSafe(sql)).bind(to_json(task)).bind(by).bind(lane.unwrap_or_default());
-    Ok(twin.fetch_optional(db).await?.is_some())
+    Ok(twin.fetch_optional(db.sql()).await?.is_some())
 }
 
 async fn insert_at(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     run: Option<&Run>,
     (task, key): (&Task, String),
     not_before: i64,
 ) -> Result<()> {
-    let pull = run.and_then(|run| run.target.as_ref()).map(|target| &target.pull);
+    let pull = run.map(|run| &run.target.pull);
     let repo = task.repo().or(pull.map(|pull| &pull.repo));
     let (urgency, trace) = match run {
         Some(run) => (run.urgency, run.trace.clone()),
         None => (urgency(db, task).await? as i64, reticent_telemetry::trace::current()),
     };
     query(
-        "INSERT INTO jobs (run_id, key, task, role, lane, priority, progress, not_before, created_at,
+        "INSERT INTO jobs (run_id, key, task, role, lane, priority, not_before, created_at,
                            repo_id, installation, trace)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (run_id, key) DO NOTHING",
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT (run_id, key) DO NOTHING",
     )
     .bind(run.map(|run| run.id.0))
     .bind(key)
     .bind(to_json(task))
     .bind(task.role().name())
-    .bind(lane(task, pull))
+    .bind(task.lane(pull))
     .bind(task.priority() + urgency)
-    .bind(to_json(&Progress::Pending))
     .bind(not_before)
-    .bind(now())
-    .bind(repo.map(|repo| repo.id))
+    .bind(db.now())
+    .bind(repo.map(|repo| repo.key()))
     .bind(repo.and_then(|repo| repo.installation))
     .bind(trace)
-    .execute(db)
+    .execute(db.sql())
     .await?;
     Ok(())
 }
 
-async fn urgency(db: &mut AnyConnection, task: &Task) -> Result<Urgency> {
+async fn urgency(db: &mut Connection, task: &Task) -> Result<Urgency> {
     let Task::Intake { pull, asked: None, .. } = task else {
-        return Ok(if task.is_asked_for() { Urgency::Asked } else { Urgency::Normal });
+        return Ok(Urgency::of(task, 0));
     };
     let unread: i64 = query_scalar(
         "SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE state = 'ready' AND repo_id = $1
                                   AND key = 'intake' AND not_before <= $2 LIMIT $3) AS unread",
     )
-    .bind(pull.repo.id)
-    .bind(now())
-    .bind(INTAKE_BACKLOG)
-    .fetch_one(db)
+    .bind(pull.repo.key())
+    .bind(db.now())
+    .bind(Urgency::BACKLOG)
+    .fetch_one(db.sql())
     .await?;
-    Ok(if unread < INTAKE_BACKLOG { Urgency::Normal } else { Urgency::Bulk })
-}
-
-/// `pull` is that of the job's run.
-fn lane(task: &Task, pull: Option<&PullRef>) -> Option<String> {
-    match (task, pull) {
-        (Task::Intake { pull, .. }, _) => Some(format!("intake {pull}")),
-        (Task::Respond { pull, .. }, _) => Some(format!("respond {pull}")),
-        (Task::WaveThrough { repo, head, .. }, _) => Some(format!("publish {} {head}", repo.id)),
-        (Task::Describe { pull: Some(pull), .. }, _) => Some(format!("describe {pull}")),
-        (Task::Survey { installation }, _) => Some(format!("survey {installation}")),
-        (Task::Redeliver, _) => Some(task.to_string()),
-        // The plan reads the pull request's memory, so it must not overlap with a job that writes it.
-        (Task::Sync { pull, .. } | Task::Amend { pull, .. }, _)
-        | (Task::Plan | Task::Announce | Task::Publish, Some(pull)) => {
-            Some(format!("publish {pull}"))
-        }
-        _ => None,
-    }
+    Ok(Urgency::of(task, unread))
 }

@@ -9,14 +9,15 @@
 mod admission;
 mod backlog;
 mod budgets;
-mod calls;
 mod chores;
 mod claims;
 mod copy;
+mod database;
 mod deliveries;
 mod history;
 mod intake;
 mod jobs;
+mod journal;
 mod ledger;
 mod pauses;
 mod pulls;
@@ -33,33 +34,83 @@ mod writes;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
+pub use backlog::{Backlog, DeadJob};
+pub use budgets::Standing;
+pub use claims::Claim;
+pub use database::Clock;
+pub use history::RunStep;
+pub use intake::{Sighted, Terms};
+pub use journal::{Batch, Receipt};
+pub use ledger::{Imported, Ledger, LedgerSummary, OutcomeFilter, StoredOutcome, VoiceChange};
+pub use pauses::{Actor, AuditEntry};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+pub use runs::{Run, RunState};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::Migrator;
-use sqlx::{AnyPool, Connection};
-
-pub use backlog::{Backlog, DeadJob};
-pub use budgets::{Charge, Reservation, Settlement, Standing};
-pub use claims::Claim;
-pub use history::Step;
-pub use intake::{Sighted, Terms};
-pub use jobs::JobStatus;
-pub use ledger::{Entry, Imported, Ledger, LedgerSummary, Selection, VoiceChange};
-pub use pauses::{Actor, AuditEntry};
-pub use runs::{Run, RunState};
 pub use trials::Enrolment;
 
-const POSTGRES_CONNECTIONS: u32 = 10;
+use crate::database::Database;
+
 /// In milliseconds.
 const DAY: i64 = 24 * 3_600_000;
 
-#[derive(Clone)]
-pub struct Store {
-    pool: AnyPool,
-    is_postgres: bool,
+macro_rules! handles {
+    ($($(#[$doc:meta])* $field:ident: $handle:ident,)*) => {
+        /// One handle for each subject. A user that needs only one keeps a clone of that.
+        #[derive(Clone)]
+        pub struct Store {
+            db: Database,
+            $($(#[$doc])* pub $field: $handle,)*
+        }
+
+        impl Store {
+            fn of(db: Database) -> Self {
+                Self { $($field: $handle::of(&db),)* db }
+            }
+        }
+
+        $(
+            $(#[$doc])*
+            #[derive(Clone)]
+            pub struct $handle {
+                db: Database,
+            }
+
+            impl $handle {
+                fn of(db: &Database) -> Self {
+                    Self { db: db.clone() }
+                }
+            }
+        )*
+    };
+}
+
+handles! {
+    /// Creating, claiming and ending jobs.
+    jobs: Jobs,
+    /// Reviews, from their admission to their report.
+    runs: Runs,
+    /// Reading back what has happened.
+    history: History,
+    /// Pull requests and their memories.
+    pulls: Pulls,
+    /// Their names, installations and removal.
+    repositories: Repositories,
+    /// What has been spent.
+    accounts: Accounts,
+    /// The operator's pauses, and the audit log.
+    pauses: Pauses,
+    /// Outcomes, pins and voices.
+    ledgers: Ledgers,
+    /// The webhooks that were missed.
+    deliveries: Deliveries,
+    /// Recent writes to the forge.
+    write_log: WriteLog,
+    /// The pull requests in an experiment.
+    trials: Trials,
+    /// Work that comes round now and then.
+    chores: Chores,
 }
 
 impl Store {
@@ -75,79 +126,36 @@ impl Store {
 
     /// Connects, and applies the migrations that the database lacks.
     pub async fn open(url: &str) -> Result<Self> {
-        let (store, mut migrator) = Self::connect(url).await?;
-        // During an upgrade, the old release still starts on the new schema.
+        let (db, mut migrator) = Database::connect(url).await?;
+        // A release still starts on a schema that is newer than its own.
         migrator
             .set_ignore_missing(true)
-            .run(&store.pool)
+            .run(&db.pool)
             .await
             .context("cannot migrate the database")?;
-        Ok(store)
+        Ok(Self::of(db))
     }
 
     /// Changes nothing.
     pub async fn pending_migrations(url: &str) -> Result<usize> {
-        let (store, migrator) = Self::connect(url).await?;
+        let (db, migrator) = Database::connect(url).await?;
         let applied =
-            sqlx::query_scalar("SELECT version FROM _sqlx_migrations").fetch_all(&store.pool).await;
+            sqlx::query_scalar("SELECT version FROM _sqlx_migrations").fetch_all(&db.pool).await;
         // A new database has no such table.
         let applied: Vec<i64> = applied.unwrap_or_default();
         Ok(migrator.iter().filter(|migration| !applied.contains(&migration.version)).count())
     }
 
-    async fn connect(url: &str) -> Result<(Self, Migrator)> {
-        sqlx::any::install_default_drivers();
-        let options = AnyPoolOptions::new().acquire_timeout(Duration::from_secs(15));
-        let (options, migrator) = match url.split(':').next() {
-            Some("postgres" | "postgresql") => {
-                (for_postgres(options), sqlx::migrate!("./migrations/postgres"))
-            }
-            Some("sqlite") => (for_sqlite(options), sqlx::migrate!("./migrations/sqlite")),
-            _ => bail!("the database URL must start with postgres:// or sqlite:"),
-        };
-        let pool = options.connect(url).await.context("cannot open the database")?;
-        Ok((Self { pool, is_postgres: url.starts_with("postgres") }, migrator))
-    }
-
-    /// Waiting for rows that others have locked could close a cycle of locks.
-    fn skip_locked(&self) -> &'static str {
-        if self.is_postgres { "FOR UPDATE SKIP LOCKED" } else { "" }
+    pub fn with_clock(self, clock: Clock) -> Self {
+        Self::of(Database { clock, ..self.db })
     }
 
     /// A write, since a full disk or a read-only replica still answers reads.
     pub async fn ping(&self) -> Result<()> {
         let touch = "INSERT INTO chores (name, done_at) VALUES ('ping', $1) ON CONFLICT (name) DO UPDATE SET done_at = $1";
-        sqlx::query(touch).bind(now()).execute(&self.pool).await?;
+        sqlx::query(touch).bind(self.db.now()).execute(&self.db.pool).await?;
         Ok(())
     }
-}
-
-/// A connection is tested as it is given back, so only one that has lain idle needs another test.
-fn for_postgres(options: AnyPoolOptions) -> AnyPoolOptions {
-    let options = options.max_connections(POSTGRES_CONNECTIONS).test_before_acquire(false);
-    options.before_acquire(|connection, about| {
-        Box::pin(async move {
-            if about.idle_for > Duration::from_millis(500) {
-                connection.ping().await?;
-            }
-            Ok(true)
-        })
-    })
-}
-
-/// One connection that is never replaced: it puts writers in turn, and may be the whole database.
-fn for_sqlite(options: AnyPoolOptions) -> AnyPoolOptions {
-    let options =
-        options.max_connections(1).idle_timeout(None).max_lifetime(None).test_before_acquire(false);
-    options.after_connect(|connection, _| {
-        Box::pin(async {
-            sqlx::query("PRAGMA journal_mode = WAL").execute(connection).await.map(drop)
-        })
-    })
-}
-
-fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
 }
 
 fn millis(duration: Duration) -> i64 {

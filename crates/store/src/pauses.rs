@@ -5,9 +5,10 @@ use reticent_domain::breaker::Halt;
 use reticent_domain::ids::{PullRef, RepoName, RunId};
 use reticent_domain::job::Task;
 use reticent_domain::pause::Pause;
-use sqlx::{AnyConnection, query, query_as, query_scalar};
+use sqlx::{query, query_as, query_scalar};
 
-use crate::{Store, from_json, jobs, now, to_json};
+use crate::database::Connection;
+use crate::{Pauses, from_json, jobs, to_json};
 
 /// Who does something, and why.
 pub struct Actor {
@@ -22,12 +23,9 @@ pub struct AuditEntry {
     pub action: String,
 }
 
-impl Store {
+impl Pauses {
     pub async fn pauses(&self) -> Result<Vec<Pause>> {
-        let rows: Vec<String> = query_scalar("SELECT pause FROM pauses ORDER BY paused_at")
-            .fetch_all(&self.pool)
-            .await?;
-        rows.iter().map(|pause| from_json(pause)).collect()
+        all(&mut self.db.acquire().await?).await
     }
 
     pub async fn is_paused(&self, repo: &RepoName) -> Result<bool> {
@@ -36,14 +34,14 @@ impl Store {
 
     /// Says whether the pause is new.
     pub async fn pause(&self, pause: &Pause, actor: &Actor) -> Result<bool> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let added = query(
             "INSERT INTO pauses (key, pause, paused_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
         )
         .bind(pause.to_string())
         .bind(to_json(pause))
-        .bind(now())
-        .execute(&mut *tx)
+        .bind(self.db.now())
+        .execute(tx.sql())
         .await?;
         if added.rows_affected() == 0 {
             return Ok(false);
@@ -64,12 +62,12 @@ impl Store {
             "SELECT runs.id, name FROM runs JOIN repositories ON repositories.id = repo_id
              WHERE state = 'running'",
         )
-        .fetch_all(&self.pool)
+        .fetch_all(&self.db.pool)
         .await?;
         for (run, repo) in running {
             let repo = repo.parse()?;
             if pauses.iter().any(|pause| pause.stops_repository(&repo)) {
-                self.supersede_and_look_again(RunId(run)).await?;
+                crate::Runs::of(&self.db).supersede_and_look_again(RunId(run)).await?;
             }
         }
         Ok(())
@@ -77,11 +75,11 @@ impl Store {
 
     /// Gives the number of pull requests that are looked at again, or `None` if there is no such pause.
     pub async fn resume(&self, pause: &Pause, actor: &Actor) -> Result<Option<usize>> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let paused_at: Option<i64> =
             query_scalar("DELETE FROM pauses WHERE key = $1 RETURNING paused_at")
                 .bind(pause.to_string())
-                .fetch_optional(&mut *tx)
+                .fetch_optional(tx.sql())
                 .await?;
         let Some(paused_at) = paused_at else { return Ok(None) };
         // Runs wait for a paused model, until their deadline.
@@ -91,7 +89,7 @@ impl Store {
         )
         .bind(paused_at)
         .bind(to_json(&Halt::Overdue))
-        .fetch_all(&mut *tx)
+        .fetch_all(tx.sql())
         .await?;
         let mut pulls =
             held.iter().map(|pull| from_json(pull)).collect::<Result<Vec<PullRef>>>()?;
@@ -107,7 +105,7 @@ impl Store {
     }
 
     pub async fn audit(&self, actor: &Actor, action: &str) -> Result<()> {
-        audit(&mut *self.pool.acquire().await?, actor, action).await
+        audit(&mut self.db.acquire().await?, actor, action).await
     }
 
     /// The last entries, oldest first.
@@ -116,7 +114,7 @@ impl Store {
             "SELECT acted_at, actor, action, reason FROM audit_log ORDER BY id DESC LIMIT $1",
         )
         .bind(i64::from(count))
-        .fetch_all(&self.pool)
+        .fetch_all(&self.db.pool)
         .await?;
         let entry =
             |(at, name, action, reason)| AuditEntry { at, actor: Actor { name, reason }, action };
@@ -124,19 +122,19 @@ impl Store {
     }
 }
 
-pub(crate) async fn audit(db: &mut AnyConnection, actor: &Actor, action: &str) -> Result<()> {
+pub(crate) async fn audit(db: &mut Connection, actor: &Actor, action: &str) -> Result<()> {
     query("INSERT INTO audit_log (acted_at, actor, action, reason) VALUES ($1, $2, $3, $4)")
-        .bind(now())
+        .bind(db.now())
         .bind(&actor.name)
         .bind(action)
         .bind(&actor.reason)
-        .execute(db)
+        .execute(db.sql())
         .await?;
     Ok(())
 }
 
 /// A renamed repository stays paused.
-pub(crate) async fn follow_rename(db: &mut AnyConnection, old: &str, new: &RepoName) -> Result<()> {
+pub(crate) async fn follow_rename(db: &mut Connection, old: &str, new: &RepoName) -> Result<()> {
     let of =
         |name: &str| name.to_owned().try_into().map(Pause::Repository).map_err(anyhow::Error::msg);
     let (old, new) = (of(old)?, of(new.as_str())?);
@@ -147,7 +145,13 @@ pub(crate) async fn follow_rename(db: &mut AnyConnection, old: &str, new: &RepoN
     .bind(new.to_string())
     .bind(to_json(&new))
     .bind(old.to_string())
-    .execute(db)
+    .execute(db.sql())
     .await?;
     Ok(())
+}
+
+pub(crate) async fn all(db: &mut Connection) -> Result<Vec<Pause>> {
+    let rows: Vec<String> =
+        query_scalar("SELECT pause FROM pauses ORDER BY paused_at").fetch_all(db.sql()).await?;
+    rows.iter().map(|pause| from_json(pause)).collect()
 }

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use reticent_domain::command::Depth;
-use reticent_domain::ids::{PullRef, RepoName, RunId, Sha};
+use reticent_domain::ids::{PullRef, RunId, Sha};
 use reticent_domain::job::{Output, Task};
 use reticent_domain::memory::Memory;
-use sqlx::{AnyConnection, query, query_as, query_scalar};
+use sqlx::{query, query_as, query_scalar};
 
 use crate::claims::{self, Claim};
-use crate::{Store, from_json, from_optional_json, jobs, millis, now, to_json};
+use crate::database::Connection;
+use crate::{Pulls, from_json, from_optional_json, jobs, millis, to_json};
 
 /// Spreads the sweep's work out after downtime.
 const MAX_SYNCS_AT_ONCE: i64 = 20;
@@ -23,22 +24,22 @@ pub(crate) struct PullRow {
 }
 
 /// Creates the row if need be, and locks it.
-pub(crate) async fn lock(db: &mut AnyConnection, pull: &PullRef) -> Result<PullRow> {
+pub(crate) async fn lock(db: &mut Connection, pull: &PullRef) -> Result<PullRow> {
     let (id, generation, paused, synced_at): (i64, i64, i64, Option<i64>) = query_as(
         "INSERT INTO pulls (repo_id, number, reference, seen_at) VALUES ($1, $2, $3, $4)
          ON CONFLICT (repo_id, number) DO UPDATE SET reference = $3, seen_at = $4
          RETURNING id, generation, paused, synced_at",
     )
-    .bind(pull.repo.id)
+    .bind(pull.repo.key())
     .bind(pull.number)
     .bind(to_json(pull))
-    .bind(now())
-    .fetch_one(db)
+    .bind(db.now())
+    .fetch_one(db.sql())
     .await?;
     Ok(PullRow { id, generation, is_paused: paused != 0, is_synced: synced_at.is_some() })
 }
 
-impl Store {
+impl Pulls {
     /// Ends a job that answered a person, and creates what follows from it, in one transaction.
     pub async fn finish_response(
         &self,
@@ -47,7 +48,7 @@ impl Store {
         pause: Option<bool>,
         next: &[Task],
     ) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         if !claims::end(&mut tx, claim, &Output::Done).await? {
             return Ok(());
         }
@@ -56,37 +57,37 @@ impl Store {
         query("UPDATE pulls SET paused = $1 WHERE id = $2")
             .bind(paused)
             .bind(row.id)
-            .execute(&mut *tx)
+            .execute(tx.sql())
             .await?;
         for task in next {
             jobs::insert(&mut tx, None, task).await?;
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// Ends a job for the check's re-run button, by asking for a review of each pull request at that commit.
     pub async fn rerun(&self, claim: &Claim, repo_id: i64, head: &Sha) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         if claims::end(&mut tx, claim, &Output::Done).await? {
             let pulls: Vec<String> =
                 query_scalar("SELECT reference FROM pulls WHERE repo_id = $1 AND head = $2")
                     .bind(repo_id)
                     .bind(head.as_str())
-                    .fetch_all(&mut *tx)
+                    .fetch_all(tx.sql())
                     .await?;
             for pull in pulls {
                 jobs::insert(&mut tx, None, &Task::intake(from_json(&pull)?, Some(Depth::New)))
                     .await?;
             }
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     pub async fn memory(&self, pull: &PullRef) -> Result<Memory> {
         let json = query_scalar("SELECT memory FROM pulls WHERE repo_id = $1 AND number = $2")
-            .bind(pull.repo.id)
+            .bind(pull.repo.key())
             .bind(pull.number)
-            .fetch_optional(&self.pool)
+            .fetch_optional(&self.db.pool)
             .await?;
         Ok(from_optional_json(json.flatten())?.unwrap_or_default())
     }
@@ -95,9 +96,9 @@ impl Store {
     pub async fn memory_version(&self, pull: &PullRef) -> Result<i64> {
         let version =
             query_scalar("SELECT memory_version FROM pulls WHERE repo_id = $1 AND number = $2")
-                .bind(pull.repo.id)
+                .bind(pull.repo.key())
                 .bind(pull.number)
-                .fetch_optional(&self.pool)
+                .fetch_optional(&self.db.pool)
                 .await?;
         Ok(version.unwrap_or(0))
     }
@@ -110,7 +111,7 @@ impl Store {
         memory: &Memory,
         is_open: bool,
     ) -> Result<bool> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let row = lock(&mut tx, pull).await?;
         let saved = query(
             "UPDATE pulls SET memory_version = memory_version + CASE WHEN memory = $1 THEN 0 ELSE 1 END,
@@ -119,11 +120,11 @@ impl Store {
              WHERE id = $4 AND claims = $5 AND state = 'running')",
         )
         .bind(to_json(memory))
-        .bind((is_open && memory.has_comments()).then(now))
+        .bind((is_open && memory.has_comments()).then(|| self.db.now()))
         .bind(row.id)
         .bind(claim.job.0)
         .bind(claim.number)
-        .execute(&mut *tx)
+        .execute(tx.sql())
         .await?;
         // Otherwise nothing is kept, not even a row for a repository that has just been purged.
         let holds = saved.rows_affected() == 1;
@@ -139,17 +140,17 @@ impl Store {
             "SELECT id, synced_at, reference FROM pulls
              WHERE synced_at < $1 ORDER BY synced_at LIMIT $2",
         )
-        .bind(now() - millis(interval))
+        .bind(self.db.now() - millis(interval))
         .bind(MAX_SYNCS_AT_ONCE)
-        .fetch_all(&self.pool)
+        .fetch_all(&self.db.pool)
         .await?;
         for (id, synced_at, pull) in overdue {
-            let mut tx = self.pool.begin().await?;
+            let mut tx = self.db.begin().await?;
             let taken = query("UPDATE pulls SET synced_at = $1 WHERE id = $2 AND synced_at = $3")
-                .bind(now())
+                .bind(self.db.now())
                 .bind(id)
                 .bind(synced_at)
-                .execute(&mut *tx)
+                .execute(tx.sql())
                 .await?;
             let sync = Task::Sync { pull: from_json(&pull)?, answer: None };
             // One that waits for GitHub's quota must not gather a queue behind it.
@@ -167,43 +168,10 @@ impl Store {
             "SELECT MAX(runs.id) FROM runs JOIN pulls ON pulls.id = runs.pull_id
              WHERE pulls.repo_id = $1 AND pulls.number = $2 AND runs.brief IS NOT NULL",
         )
-        .bind(pull.repo.id)
+        .bind(pull.repo.key())
         .bind(pull.number)
-        .fetch_one(&self.pool)
+        .fetch_one(&self.db.pool)
         .await?;
         Ok(id.map(RunId))
-    }
-
-    /// A pull request's runs, oldest first.
-    pub async fn runs_of(&self, repo: &RepoName, number: i64) -> Result<Vec<RunId>> {
-        let rows: Vec<(i64, String)> = query_as(
-            "SELECT runs.id, pulls.reference FROM runs
-             JOIN pulls ON pulls.id = runs.pull_id WHERE pulls.number = $1 ORDER BY runs.id",
-        )
-        .bind(number)
-        .fetch_all(&self.pool)
-        .await?;
-        let is_ours = |reference: &str| {
-            from_json::<PullRef>(reference)
-                .is_ok_and(|pull| pull.repo.name.as_str().eq_ignore_ascii_case(repo.as_str()))
-        };
-        Ok(rows
-            .into_iter()
-            .filter(|(_, reference)| is_ours(reference))
-            .map(|(id, _)| RunId(id))
-            .collect())
-    }
-
-    /// The runs whose id starts so, or that mention a finding with this id. `id` is hexadecimal.
-    pub async fn runs_about(&self, id: &str) -> Result<Vec<RunId>> {
-        let ids: Vec<i64> = query_scalar(
-            "SELECT id FROM runs WHERE uid LIKE $1 OR report LIKE $2
-             UNION SELECT run_id FROM jobs WHERE run_id IS NOT NULL AND output LIKE $2 ORDER BY 1",
-        )
-        .bind(format!("{id}%"))
-        .bind(format!("%\"id\":\"{id}\"%"))
-        .fetch_all(&self.pool)
-        .await?;
-        Ok(ids.into_iter().map(RunId).collect())
     }
 }

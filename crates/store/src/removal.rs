@@ -3,24 +3,26 @@
 
 use anyhow::Result;
 use reticent_domain::ids::{Repo, RunId};
+use reticent_domain::settings::REMOVED_REPOSITORY_DAYS;
 use sqlx::{query, query_as, query_scalar};
 
 use crate::pauses::{self, Actor};
 use crate::repositories::PARKED;
-use crate::runs::{self, RunState, Tally};
-use crate::{DAY, Store, ledger, now};
+use crate::runs::{self, RunState};
+use crate::{DAY, Repositories, ledger, retention};
 
-/// A worker that is away for longer than this keeps the mirror until it is evicted.
-const KEPT_DAYS: u16 = 30;
-
-impl Store {
+impl Repositories {
     /// Ends its reviews. Their checks are completed, and its pull requests looked at, if it comes back.
     pub async fn retire(&self, repo: &Repo) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let removed =
             query("UPDATE repositories SET removed_at = $1 WHERE id = $2 AND installation = $3");
-        let removed =
-            removed.bind(now()).bind(repo.id).bind(repo.installation).execute(&mut *tx).await?;
+        let removed = removed
+            .bind(self.db.now())
+            .bind(repo.key())
+            .bind(repo.installation)
+            .execute(tx.sql())
+            .await?;
         if removed.rows_affected() == 0 {
             // It has been seen under another installation meanwhile.
             return Ok(());
@@ -29,30 +31,30 @@ impl Store {
             "UPDATE pulls SET held = 1, synced_at = NULL WHERE repo_id = $1
                AND (synced_at IS NOT NULL OR id IN (SELECT pull_id FROM runs WHERE state = 'running'))",
         )
-        .bind(repo.id)
-        .execute(&mut *tx)
+        .bind(repo.key())
+        .execute(tx.sql())
         .await?;
         let running = query_scalar(
             "SELECT id FROM runs WHERE repo_id = $1 AND state = 'running' ORDER BY id",
         );
-        for id in running.bind(repo.id).fetch_all(&mut *tx).await? {
-            let run = runs::tally(&mut tx, RunId(id), Tally::default()).await?;
+        for id in running.bind(repo.key()).fetch_all(tx.sql()).await? {
+            let run = runs::lock(&mut tx, RunId(id)).await?;
             if run.state == RunState::Running {
                 runs::supersede(&mut tx, &run).await?;
             }
         }
         query("DELETE FROM jobs WHERE repo_id = $1 AND run_id IS NULL AND state IN ('ready', 'running')")
-            .bind(repo.id)
-            .execute(&mut *tx)
+            .bind(repo.key())
+            .execute(tx.sql())
             .await?;
         query("UPDATE jobs SET not_before = $2, state = 'ready', sent_at = 0 WHERE repo_id = $1 AND state IN ('ready', 'running')")
-            .bind(repo.id)
+            .bind(repo.key())
             .bind(PARKED)
-            .execute(&mut *tx)
+            .execute(tx.sql())
             .await?;
         let actor = Actor { name: "GitHub".into(), reason: "the App no longer has it".into() };
         pauses::audit(&mut tx, &actor, &format!("remove repository {}", repo.name)).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// Those that have been removed lately, purged or not.
@@ -63,41 +65,45 @@ impl Store {
     async fn removed_before(&self, time: i64) -> Result<Vec<Repo>> {
         let rows =
             query_as("SELECT id, name, installation FROM repositories WHERE removed_at < $1");
-        let rows: Vec<(i64, String, Option<i64>)> = rows.bind(time).fetch_all(&self.pool).await?;
+        let rows: Vec<(i64, String, Option<i64>)> =
+            rows.bind(time).fetch_all(&self.db.pool).await?;
         rows.into_iter()
-            .map(|(id, name, installation)| Ok(Repo { id, name: name.try_into()?, installation }))
+            .map(|(id, name, installation)| Ok(Repo::from_key(id, &name, installation)?))
             .collect()
     }
 
     /// Deletes all that holds any of a removed repository's code. Only the sums of what it cost remain.
     pub async fn purge(&self, repo: &Repo, actor: &Actor) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let still_removed =
             query("UPDATE repositories SET name = name WHERE id = $1 AND removed_at IS NOT NULL");
-        if still_removed.bind(repo.id).execute(&mut *tx).await?.rows_affected() == 0 {
+        if still_removed.bind(repo.key()).execute(tx.sql()).await?.rows_affected() == 0 {
             return Ok(());
         }
-        query("DELETE FROM pulls WHERE repo_id = $1").bind(repo.id).execute(&mut *tx).await?;
+        query("DELETE FROM pulls WHERE repo_id = $1").bind(repo.key()).execute(tx.sql()).await?;
         query("DELETE FROM jobs WHERE run_id IS NULL AND (repo_id = $1 OR task LIKE $2)")
-            .bind(repo.id)
+            .bind(repo.key())
             .bind(format!("%\"repo\":{{\"id\":{},%", repo.id))
-            .execute(&mut *tx)
+            .execute(tx.sql())
             .await?;
         ledger::purge(&mut tx, repo).await?;
-        query("DELETE FROM trials WHERE repo_id = $1").bind(repo.id).execute(&mut *tx).await?;
+        retention::forget_unused_prompts(&mut tx).await?;
+        query("DELETE FROM trials WHERE repo_id = $1").bind(repo.key()).execute(tx.sql()).await?;
         pauses::audit(&mut tx, actor, &format!("purge repository {}", repo.name)).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     pub(crate) async fn purge_those_long_gone(&self) -> Result<()> {
         let actor = Actor {
             name: "Reticent".into(),
-            reason: format!("it was removed {KEPT_DAYS} days ago"),
+            reason: format!("it was removed {REMOVED_REPOSITORY_DAYS} days ago"),
         };
-        for repo in self.removed_before(now() - i64::from(KEPT_DAYS) * DAY).await? {
+        for repo in
+            self.removed_before(self.db.now() - i64::from(REMOVED_REPOSITORY_DAYS) * DAY).await?
+        {
             self.purge(&repo, &actor).await?;
             let forget = query("DELETE FROM repositories WHERE id = $1 AND removed_at IS NOT NULL");
-            forget.bind(repo.id).execute(&self.pool).await?;
+            forget.bind(repo.key()).execute(&self.db.pool).await?;
         }
         Ok(())
     }

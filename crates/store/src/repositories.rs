@@ -4,43 +4,44 @@ use anyhow::Result;
 use reticent_domain::event::PullTarget;
 use reticent_domain::ids::{PullRef, Repo, RepoName};
 use reticent_domain::job::Task;
-use sqlx::{AnyConnection, query, query_as, query_scalar};
+use sqlx::{query, query_as, query_scalar};
 
+use crate::database::Connection;
 use crate::pauses::{self, Actor};
-use crate::{Store, from_json, jobs, ledger, now, to_json};
+use crate::{Repositories, from_json, jobs, ledger, to_json};
 
 /// The time for which work waits while GitHub would refuse it.
 pub(crate) const PARKED: i64 = i64::MAX / 2;
 
-impl Store {
+impl Repositories {
     /// Records a repository as GitHub shows it now.
     pub async fn note_repository(&self, repo: &Repo) -> Result<()> {
         let known: Option<(String, Option<i64>, Option<i64>)> =
             query_as("SELECT name, installation, removed_at FROM repositories WHERE id = $1")
-                .bind(repo.id)
-                .fetch_optional(&self.pool)
+                .bind(repo.key())
+                .fetch_optional(&self.db.pool)
                 .await?;
         if known == Some((repo.name.to_string(), repo.installation, None)) {
             return Ok(());
         }
         // First, so that no call is charged to an empty account, even after a crash.
-        self.carry_spending_over(repo).await?;
-        let mut tx = self.pool.begin().await?;
+        crate::Accounts::of(&self.db).carry_spending_over(repo).await?;
+        let mut tx = self.db.begin().await?;
         query(
             "INSERT INTO repositories (id, name, installation) VALUES ($1, $2, $3)
              ON CONFLICT (id) DO UPDATE SET name = $2, installation = $3, removed_at = NULL",
         )
-        .bind(repo.id)
+        .bind(repo.key())
         .bind(repo.name.as_str())
         .bind(repo.installation)
-        .execute(&mut *tx)
+        .execute(tx.sql())
         .await?;
         if let Some((old_name, old_installation, removed_at)) = known {
             if !old_name.eq_ignore_ascii_case(repo.name.as_str()) {
                 let former = query(
                     "INSERT INTO former_names (repo_id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING",
                 );
-                former.bind(repo.id).bind(&old_name).execute(&mut *tx).await?;
+                former.bind(repo.key()).bind(&old_name).execute(tx.sql()).await?;
             }
             pauses::follow_rename(&mut tx, &old_name, &repo.name).await?;
             readdress(&mut tx, repo).await?;
@@ -49,29 +50,30 @@ impl Store {
                 .installation
                 .filter(|_| removed_at.is_some() || old_installation != repo.installation)
             {
-                jobs::insert_once(&mut tx, &Task::Survey { installation }, now()).await?;
+                jobs::insert_once(&mut tx, &Task::Survey { installation }, self.db.now()).await?;
             }
         }
         ledger::follow_rename(&mut tx, repo).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// The repository's name, and every other under which the store has known it.
     pub async fn names_of(&self, repo: &Repo) -> Result<Vec<RepoName>> {
         let known = "SELECT name FROM former_names WHERE repo_id = $1 UNION SELECT name FROM repositories WHERE id = $1";
-        let known: Vec<String> = query_scalar(known).bind(repo.id).fetch_all(&self.pool).await?;
+        let known: Vec<String> =
+            query_scalar(known).bind(repo.key()).fetch_all(&self.db.pool).await?;
         let others = known.into_iter().map(|name| Ok(name.try_into()?));
         [Ok(repo.name.clone())].into_iter().chain(others).collect()
     }
 
     /// Gives the names that are forgotten.
     pub async fn forget_former_names(&self, repo: &RepoName, actor: &Actor) -> Result<Vec<String>> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let forgotten: Vec<String> = query_scalar(
             "DELETE FROM former_names WHERE repo_id IN (SELECT id FROM repositories WHERE LOWER(name) = $1) RETURNING name",
         )
         .bind(repo.in_lower_case().as_str())
-        .fetch_all(&mut *tx)
+        .fetch_all(tx.sql())
         .await?;
         if !forgotten.is_empty() {
             pauses::audit(
@@ -89,13 +91,13 @@ impl Store {
     pub async fn installations(&self) -> Result<Vec<i64>> {
         let all = "SELECT DISTINCT installation FROM repositories
                    WHERE installation IS NOT NULL AND removed_at IS NULL";
-        Ok(query_scalar(all).fetch_all(&self.pool).await?)
+        Ok(query_scalar(all).fetch_all(&self.db.pool).await?)
     }
 
     /// Of those that have had a pull request, or have a ledger.
     pub async fn repository_names(&self) -> Result<Vec<RepoName>> {
         let all = "SELECT name FROM repositories UNION SELECT name FROM ledgers";
-        let names: Vec<String> = query_scalar(all).fetch_all(&self.pool).await?;
+        let names: Vec<String> = query_scalar(all).fetch_all(&self.db.pool).await?;
         names.into_iter().map(|name| Ok(name.try_into()?)).collect()
     }
 
@@ -104,24 +106,22 @@ impl Store {
             "SELECT id, name FROM repositories WHERE installation = $1 AND removed_at IS NULL",
         )
         .bind(installation)
-        .fetch_all(&self.pool)
+        .fetch_all(&self.db.pool)
         .await?;
-        let repo = |(id, name): (i64, String)| {
-            Ok(Repo { id, name: name.try_into()?, installation: Some(installation) })
-        };
+        let repo = |(id, name): (i64, String)| Ok(Repo::from_key(id, &name, Some(installation))?);
         rows.into_iter().map(repo).collect()
     }
 
     /// Stops all work for an installation that GitHub would refuse, until [`Self::reinstate`].
     pub async fn suspend(&self, installation: i64) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         query(
             "UPDATE pulls SET held = 1, synced_at = NULL
              WHERE repo_id IN (SELECT id FROM repositories WHERE installation = $1)
                AND (synced_at IS NOT NULL OR id IN (SELECT pull_id FROM runs WHERE state = 'running'))",
         )
         .bind(installation)
-        .execute(&mut *tx)
+        .execute(tx.sql())
         .await?;
         let parkings = [
             "UPDATE runs SET not_before = $2, admitted_at = $2 WHERE installation = $1 AND state = 'running'",
@@ -129,14 +129,14 @@ impl Store {
              WHERE installation = $1 AND state IN ('ready', 'running')",
         ];
         for parking in parkings {
-            query(parking).bind(installation).bind(PARKED).execute(&mut *tx).await?;
+            query(parking).bind(installation).bind(PARKED).execute(tx.sql()).await?;
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// Goes on with what was left when the installation was suspended.
     pub async fn reinstate(&self, installation: i64) -> Result<()> {
-        let mut db = self.pool.acquire().await?;
+        let mut db = self.db.acquire().await?;
         let releases = [
             "UPDATE runs SET not_before = $3, admitted_at = $3
              WHERE installation = $1 AND state = 'running' AND not_before = $2",
@@ -144,28 +144,33 @@ impl Store {
                 AND NOT EXISTS (SELECT 1 FROM repositories WHERE id = repo_id AND removed_at IS NOT NULL)",
         ];
         for release in releases {
-            query(release).bind(installation).bind(PARKED).bind(now()).execute(&mut *db).await?;
+            query(release)
+                .bind(installation)
+                .bind(PARKED)
+                .bind(self.db.now())
+                .execute(db.sql())
+                .await?;
         }
         let held: Vec<String> = query_scalar(
             "SELECT reference FROM pulls
              WHERE held = 1 AND repo_id IN (SELECT id FROM repositories WHERE installation = $1 AND removed_at IS NULL)",
         )
         .bind(installation)
-        .fetch_all(&mut *db)
+        .fetch_all(db.sql())
         .await?;
         for pull in held {
             let intake = Task::intake(from_json(&pull)?, None);
-            jobs::insert_once(&mut db, &intake, now()).await?;
+            jobs::insert_once(&mut db, &intake, self.db.now()).await?;
         }
         Ok(())
     }
 }
 
 /// Git follows no redirect, so whatever is still to be done must use the new name.
-async fn readdress(db: &mut AnyConnection, repo: &Repo) -> Result<()> {
+async fn readdress(db: &mut Connection, repo: &Repo) -> Result<()> {
     let numbers: Vec<i64> = query_scalar("SELECT number FROM pulls WHERE repo_id = $1 ORDER BY id")
-        .bind(repo.id)
-        .fetch_all(&mut *db)
+        .bind(repo.key())
+        .fetch_all(db.sql())
         .await?;
     for number in numbers {
         crate::pulls::lock(db, &PullRef { repo: repo.clone(), number }).await?;
@@ -175,8 +180,8 @@ async fn readdress(db: &mut AnyConnection, repo: &Repo) -> Result<()> {
          WHERE pulls.repo_id = $1 AND (runs.generation = pulls.generation OR EXISTS (
              SELECT 1 FROM jobs WHERE run_id = runs.id AND jobs.state IN ('ready', 'running')))",
     )
-    .bind(repo.id)
-    .fetch_all(&mut *db)
+    .bind(repo.key())
+    .fetch_all(db.sql())
     .await?;
     for (id, target) in runs {
         let mut target: PullTarget = from_json(&target)?;
@@ -185,13 +190,13 @@ async fn readdress(db: &mut AnyConnection, repo: &Repo) -> Result<()> {
             .bind(to_json(&target))
             .bind(repo.installation)
             .bind(id)
-            .execute(&mut *db)
+            .execute(db.sql())
             .await?;
     }
     query("UPDATE jobs SET installation = $1 WHERE repo_id = $2 AND state = 'ready'")
         .bind(repo.installation)
-        .bind(repo.id)
-        .execute(db)
+        .bind(repo.key())
+        .execute(db.sql())
         .await?;
     Ok(())
 }

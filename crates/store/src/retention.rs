@@ -4,12 +4,13 @@ use anyhow::Result;
 use reticent_domain::settings::Retention;
 use sqlx::query;
 
-use crate::{DAY, Store, now};
+use crate::database::Connection;
+use crate::{Chores, DAY};
 
 /// Enterprise Server can deliver a webhook again for seven days.
 const DELIVERY_DAYS: u16 = 8;
 
-impl Store {
+impl Chores {
     /// In small batches, so that nothing else waits long for it.
     pub async fn prune(&self, retention: Retention) -> Result<()> {
         let Retention { transcript_days, run_days } = retention;
@@ -59,9 +60,17 @@ impl Store {
 
         ];
         for (days, deletion) in deletions {
-            let before = now() - i64::from(days) * DAY;
-            while query(deletion).bind(before).execute(&self.pool).await?.rows_affected() > 0 {}
+            let before = self.db.now() - i64::from(days) * DAY;
+            while query(deletion).bind(before).execute(&self.db.pool).await?.rows_affected() > 0 {}
         }
-        self.purge_those_long_gone().await
+        crate::Repositories::of(&self.db).purge_those_long_gone().await?;
+        forget_unused_prompts(&mut self.db.acquire().await?).await
     }
+}
+
+pub(crate) async fn forget_unused_prompts(db: &mut Connection) -> Result<()> {
+    query("DELETE FROM prompts WHERE NOT EXISTS (SELECT 1 FROM runs WHERE runs.prompts = hash)")
+        .execute(db.sql())
+        .await?;
+    Ok(())
 }

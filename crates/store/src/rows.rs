@@ -1,18 +1,20 @@
 //! Statements with a number of rows or values that is only known when they run.
 
 use anyhow::Result;
-use sqlx::{AnyConnection, AssertSqlSafe, query};
+use sqlx::{AssertSqlSafe, query};
+
+use crate::database::Connection;
 
 const ROWS_PER_STATEMENT: usize = 200;
 
 pub(crate) enum Cell {
-    Number(i64),
+    Number(Option<i64>),
     Text(Option<String>),
 }
 
 impl From<i64> for Cell {
     fn from(number: i64) -> Self {
-        Self::Number(number)
+        Self::Number(Some(number))
     }
 }
 
@@ -50,9 +52,9 @@ fn list(entries: impl Iterator<Item = String>) -> String {
 }
 
 pub(crate) fn insert<'a>(
-    db: &'a mut AnyConnection,
+    db: &'a mut Connection,
     into: &'static str,
-    on_conflict: &'static str,
+    on_conflict: &'a str,
     rows: impl IntoIterator<Item = Vec<Cell>>,
 ) -> impl Future<Output = Result<()>> + Send + 'a {
     let rows: Vec<_> = rows.into_iter().collect();
@@ -72,7 +74,7 @@ pub(crate) fn insert<'a>(
                     };
                 }
             }
-            statement.execute(&mut *db).await?;
+            statement.execute(db.sql()).await?;
         }
         Ok(())
     }

@@ -1,19 +1,24 @@
 //! Runs: how they start, are superseded, move on and end.
 
 use anyhow::{Context, Result};
-use reticent_domain::advance::advance;
+use reticent_domain::advance::{Position, advance};
 use reticent_domain::breaker::{self, Halt, Health};
 use reticent_domain::command::Depth;
-use reticent_domain::describe::block;
 use reticent_domain::event::PullTarget;
+use reticent_domain::finding;
 use reticent_domain::ids::RunId;
 use reticent_domain::job::Task;
+use reticent_domain::outputs::Outputs;
 use reticent_domain::report::{Report, Status};
+use reticent_domain::usage::{Tokens, Usage};
 use serde::de::DeserializeOwned;
 use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Row, query, query_as, query_scalar};
+use sqlx::{Row, query, query_as, query_scalar};
 
-use crate::{Store, from_json, from_optional_json, jobs, now, to_json, trends};
+use crate::database::Connection;
+use crate::{Runs, from_json, from_optional_json, jobs, rows, to_json, trends};
+
+const NANOS: f64 = 1e9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunState {
@@ -28,8 +33,7 @@ pub struct Run {
     pub id: RunId,
     pub uid: String,
     pub state: RunState,
-    /// `None` for a change that is not on GitHub.
-    pub target: Option<PullTarget>,
+    pub target: PullTarget,
     pub halt: Option<Halt>,
     /// What a person asked for, if a person started it.
     pub asked: Option<Depth>,
@@ -38,6 +42,7 @@ pub struct Run {
     pub(crate) stage: String,
     /// It ended without being posted.
     pub is_shadow: bool,
+    pub(crate) position: Position,
     pub(crate) urgency: i64,
     pub(crate) trace: Option<String>,
 }
@@ -45,7 +50,7 @@ pub struct Run {
 /// What [`read_run`] reads.
 macro_rules! run_columns {
     () => {
-        "uid, state, target, halt, asked, created_at, stage, shadow, urgency, trace"
+        "uid, state, target, halt, asked, created_at, stage, shadow, urgency, trace, lens_jobs, answered_passes"
     };
 }
 
@@ -67,59 +72,40 @@ impl RunState {
     }
 }
 
-/// What to add to a run's record.
-#[derive(Default)]
-pub(crate) struct Tally {
-    pub answered_passes: i64,
-    pub failed_passes: i64,
-    pub unusable_replies: i64,
-    pub tokens: i64,
-}
-
-impl Store {
-    /// Starts a run that no pull request's record owns.
-    pub async fn start_run(&self, target: Option<&PullTarget>) -> Result<RunId> {
-        let mut tx = self.pool.begin().await?;
-        let run = insert(&mut tx, None, 0, target, None, 0).await?;
-        query("UPDATE runs SET stage = 'reviewing' WHERE id = $1")
-            .bind(run.0)
-            .execute(&mut *tx)
-            .await?;
-        let started = tally(&mut tx, run, Tally::default()).await?;
-        move_on(&mut tx, &started).await?;
-        tx.commit().await?;
-        Ok(run)
-    }
-
+impl Runs {
     /// For a publisher that finds that the pull request has moved on, perhaps with no webhook.
     pub async fn supersede_and_look_again(&self, run: RunId) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
-        let run = tally(&mut tx, run, Tally::default()).await?;
-        if let (RunState::Running, Some(target)) = (run.state, &run.target) {
+        let mut tx = self.db.begin().await?;
+        let run = lock(&mut tx, run).await?;
+        if run.state == RunState::Running {
             supersede(&mut tx, &run).await?;
-            jobs::insert(&mut tx, None, &Task::intake(target.pull.clone(), run.asked)).await?;
+            jobs::insert(&mut tx, None, &Task::intake(run.target.pull.clone(), run.asked)).await?;
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     pub async fn end_run(&self, run: RunId, report: &Report) -> Result<()> {
         let state = if report.status == Status::Complete { "complete" } else { "incomplete" };
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         if end(&mut tx, run, state, Some(to_json(report))).await? {
             trends::count_review(&mut tx, run, report).await?;
+            mention(&mut tx, run, finding::ids(&report.findings, &report.dropped)).await?;
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// Ends a run that was not posted, and so does not count as a review once the repository is live.
     pub async fn end_shadow_run(&self, run: RunId, report: &Report) -> Result<()> {
-        query("UPDATE runs SET shadow = 1 WHERE id = $1").bind(run.0).execute(&self.pool).await?;
+        query("UPDATE runs SET shadow = 1 WHERE id = $1")
+            .bind(run.0)
+            .execute(&self.db.pool)
+            .await?;
         self.end_run(run, report).await
     }
 
     pub async fn run(&self, id: RunId) -> Result<Run> {
         let row = query(concat!("SELECT ", run_columns!(), " FROM runs WHERE id = $1")).bind(id.0);
-        read_run(id, &row.fetch_one(&self.pool).await?)
+        read_run(id, &row.fetch_one(&self.db.pool).await?)
     }
 
     /// The report that was published.
@@ -127,31 +113,81 @@ impl Store {
         from_optional_json(
             query_scalar("SELECT report FROM runs WHERE id = $1")
                 .bind(run.0)
-                .fetch_one(&self.pool)
+                .fetch_one(&self.db.pool)
                 .await?,
         )
     }
 
-    /// What the planner left for the passes.
-    pub async fn brief<T: DeserializeOwned>(&self, run: RunId) -> Result<Option<T>> {
-        from_optional_json(
-            query_scalar("SELECT brief FROM runs WHERE id = $1")
-                .bind(run.0)
-                .fetch_one(&self.pool)
-                .await?,
+    /// What the planner left for the passes, and its prompts unless it holds them itself.
+    pub async fn brief<Brief: DeserializeOwned, Prompts: DeserializeOwned>(
+        &self,
+        run: RunId,
+    ) -> Result<Option<(Brief, Option<Prompts>)>> {
+        let select = query_as(
+            "SELECT brief, texts FROM runs LEFT JOIN prompts ON hash = runs.prompts WHERE id = $1",
+        );
+        let (brief, prompts) = select.bind(run.0).fetch_one(&self.db.pool).await?;
+        Ok(from_optional_json(brief)?.zip(Some(from_optional_json(prompts)?)))
+    }
+
+    pub async fn usage(&self, run: RunId) -> Result<Usage> {
+        let rows: Vec<(i64, i64, i64, i64, Option<i64>)> = query_as(
+            "SELECT input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, nanodollars
+             FROM calls WHERE run_id = $1",
         )
+        .bind(run.0)
+        .fetch_all(&self.db.pool)
+        .await?;
+        let mut total = Usage::default();
+        for (input, read, written, output, nanodollars) in rows {
+            let tokens = Tokens {
+                input_tokens: input as u64,
+                cache_read_tokens: read as u64,
+                cache_write_tokens: written as u64,
+                output_tokens: output as u64,
+            };
+            total +=
+                Usage { calls: 1, tokens, cost_usd: nanodollars.map(|nanos| nanos as f64 / NANOS) };
+        }
+        Ok(total.rounded())
+    }
+
+    pub async fn outputs(&self, run: RunId) -> Result<Outputs> {
+        let select =
+            "SELECT 'pass', pass, output FROM passes WHERE run_id = $1 AND output IS NOT NULL
+            UNION ALL SELECT 'job', task, output FROM jobs WHERE run_id = $1 AND output IS NOT NULL
+                AND (key = 'plan' OR (role = 'worker' AND state = 'failed'))";
+        let rows: Vec<(String, String, String)> =
+            query_as(select).bind(run.0).fetch_all(&self.db.pool).await?;
+        let mut outputs = Outputs::default();
+        for (kind, name, output) in rows {
+            let output = from_json(&output)?;
+            match kind.as_str() {
+                "pass" => drop(outputs.passes.insert(from_json(&name)?, output)),
+                _ if from_json::<Task>(&name)? == Task::Plan => outputs.plan = Some(output),
+                _ => outputs.interruption = Some(output),
+            }
+        }
+        Ok(outputs)
     }
 }
 
 fn read_run(id: RunId, row: &AnyRow) -> Result<Run> {
     let state: String = row.try_get("state")?;
     let state = RunState::ALL.into_iter().find(|known| known.name() == state);
+    let halt: Option<Halt> = from_optional_json(row.try_get("halt")?)?;
+    let position = Position {
+        lens_jobs: row.try_get::<i64, _>("lens_jobs")? as usize,
+        has_an_answer: row.try_get::<i64, _>("answered_passes")? > 0,
+        is_halted: halt.is_some(),
+    };
     Ok(Run {
         id,
+        position,
         uid: row.try_get("uid")?,
         state: state.context("a run is in an unknown state")?,
-        target: from_optional_json(row.try_get("target")?)?,
-        halt: from_optional_json(row.try_get("halt")?)?,
+        target: from_json(&row.try_get::<String, _>("target")?)?,
+        halt,
         asked: from_optional_json(row.try_get("asked")?)?,
         created_at: row.try_get("created_at")?,
         stage: row.try_get("stage")?,
@@ -163,14 +199,14 @@ fn read_run(id: RunId, row: &AnyRow) -> Result<Run> {
 
 /// The run waits to be admitted, at least until `not_before`.
 pub(crate) async fn insert(
-    db: &mut AnyConnection,
-    pull_id: Option<i64>,
+    db: &mut Connection,
+    pull_id: i64,
     generation: i64,
-    target: Option<&PullTarget>,
+    target: &PullTarget,
     asked: Option<Depth>,
     not_before: i64,
 ) -> Result<RunId> {
-    let repo = target.map(|target| &target.pull.repo);
+    let repo = &target.pull.repo;
     let id = query_scalar(
         "INSERT INTO runs (uid, pull_id, generation, target, asked, created_at, stage, not_before,
                            repo_id, installation, trace)
@@ -179,21 +215,21 @@ pub(crate) async fn insert(
     .bind(format!("{:032x}", fastrand::u128(..)))
     .bind(pull_id)
     .bind(generation)
-    .bind(target.map(to_json))
+    .bind(to_json(target))
     .bind(asked.as_ref().map(to_json))
-    .bind(now())
+    .bind(db.now())
     .bind(not_before)
-    .bind(repo.map(|repo| repo.id))
-    .bind(repo.and_then(|repo| repo.installation))
+    .bind(repo.key())
+    .bind(repo.installation)
     .bind(reticent_telemetry::trace::current())
-    .fetch_one(db)
+    .fetch_one(db.sql())
     .await?;
     Ok(RunId(id))
 }
 
 /// Says whether it was still running.
 pub(crate) async fn end(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     run: RunId,
     state: &str,
     report: Option<String>,
@@ -201,15 +237,15 @@ pub(crate) async fn end(
     let ended = query("UPDATE runs SET state = $1, report = $2, ended_at = $3 WHERE id = $4 AND state = 'running'")
         .bind(state)
         .bind(report)
-        .bind(now())
+        .bind(db.now())
         .bind(run.0)
-        .execute(db)
+        .execute(db.sql())
         .await?;
     Ok(ended.rows_affected() == 1)
 }
 
 /// Its publish job remains, to cancel the check, unless it never got far enough to have one.
-pub(crate) async fn supersede(db: &mut AnyConnection, run: &Run) -> Result<()> {
+pub(crate) async fn supersede(db: &mut Connection, run: &Run) -> Result<()> {
     end(db, run.id, "superseded", None).await?;
     if run.stage == "waiting" {
         halt(db, run.id, Halt::Superseded).await
@@ -219,51 +255,62 @@ pub(crate) async fn supersede(db: &mut AnyConnection, run: &Run) -> Result<()> {
 }
 
 /// Cancels the run's passes, and goes straight to publishing.
-pub(crate) async fn cut_short(db: &mut AnyConnection, run: &Run, why: Halt) -> Result<()> {
+pub(crate) async fn cut_short(db: &mut Connection, run: &Run, why: Halt) -> Result<()> {
     halt(db, run.id, why).await?;
     query(
         "UPDATE jobs SET state = 'cancelled', ended_at = $1
            WHERE run_id = $2 AND role = 'worker' AND state IN ('ready', 'running')",
     )
-    .bind(now())
+    .bind(db.now())
     .bind(run.id.0)
-    .execute(&mut *db)
+    .execute(db.sql())
     .await?;
     publish(db, run).await
 }
 
 /// From here on the run takes up none of its repository's room.
-async fn publish(db: &mut AnyConnection, run: &Run) -> Result<()> {
+async fn publish(db: &mut Connection, run: &Run) -> Result<()> {
     query("UPDATE runs SET stage = 'publishing' WHERE id = $1")
         .bind(run.id.0)
-        .execute(&mut *db)
+        .execute(db.sql())
         .await?;
     jobs::insert(db, Some(run), &Task::Publish).await
 }
 
-async fn halt(db: &mut AnyConnection, run: RunId, halt: Halt) -> Result<()> {
+async fn halt(db: &mut Connection, run: RunId, halt: Halt) -> Result<()> {
     query("UPDATE runs SET halt = $1 WHERE id = $2")
         .bind(to_json(&halt))
         .bind(run.0)
-        .execute(db)
+        .execute(db.sql())
         .await?;
     Ok(())
 }
 
+pub(crate) async fn mention(db: &mut Connection, run: RunId, findings: Vec<&String>) -> Result<()> {
+    let rows = findings.into_iter().map(|id| vec![id.into(), run.0.into()]);
+    rows::insert(db, "mentions", "ON CONFLICT DO NOTHING", rows).await
+}
+
+/// Holds the run's row until the transaction ends.
+pub(crate) async fn lock(db: &mut Connection, id: RunId) -> Result<Run> {
+    tally(db, id, Health::default()).await
+}
+
 /// Adds to a run's record, trips its breaker if need be, and holds its row lock from then on.
-pub(crate) async fn tally(db: &mut AnyConnection, id: RunId, add: Tally) -> Result<Run> {
+pub(crate) async fn tally(db: &mut Connection, id: RunId, add: Health) -> Result<Run> {
     let row = query(concat!(
         "UPDATE runs SET answered_passes = answered_passes + $1, failed_passes = failed_passes + $2,
                          unusable_replies = unusable_replies + $3, tokens = tokens + $4
          WHERE id = $5
-         RETURNING answered_passes, failed_passes, unusable_replies, tokens, max_tokens, ",
-run_columns!()))
-    .bind(add.answered_passes)
-    .bind(add.failed_passes)
-    .bind(add.unusable_replies)
-    .bind(add.tokens)
+         RETURNING failed_passes, unusable_replies, tokens, max_tokens, ",
+        run_columns!()
+    ))
+    .bind(add.answered_passes as i64)
+    .bind(add.failed_passes as i64)
+    .bind(add.unusable_replies as i64)
+    .bind(add.tokens as i64)
     .bind(id.0)
-    .fetch_one(&mut *db)
+    .fetch_one(db.sql())
     .await?;
     let mut run = read_run(id, &row)?;
     let count = |name: &str| row.try_get::<i64, _>(name).map(|count| count as u64);
@@ -278,51 +325,29 @@ run_columns!()))
         (run.halt, breaker::halt(health, max_tokens.map_or(u64::MAX, |max| max as u64)))
     {
         halt(db, id, reason).await?;
-        run.halt = Some(reason);
+        (run.halt, run.position.is_halted) = (Some(reason), true);
     }
     Ok(run)
 }
 
-/// Creates the jobs that come next. The caller holds the run's row lock.
-pub(crate) async fn move_on(db: &mut AnyConnection, run: &Run) -> Result<()> {
+/// Creates the jobs that come next, and says whether there are any. The caller holds the run's row lock.
+pub(crate) async fn move_on(db: &mut Connection, run: &Run) -> Result<bool> {
     if run.state != RunState::Running || !run.is_reviewing() {
-        return Ok(());
+        return Ok(false);
     }
-    let rows: Vec<(String, String)> = query_as("SELECT task, progress FROM jobs WHERE run_id = $1")
+    let rows: Vec<(String, String)> = query_as("SELECT task, state FROM jobs WHERE run_id = $1")
         .bind(run.id.0)
-        .fetch_all(&mut *db)
+        .fetch_all(db.sql())
         .await?;
-    let jobs = rows.iter().map(|(task, progress)| Ok((from_json(task)?, from_json(progress)?)));
-    for task in advance(run.halt.is_some(), &jobs.collect::<Result<Vec<_>>>()?) {
+    let jobs = rows.iter().map(|(task, state)| {
+        Ok((from_json(task)?, !matches!(state.as_str(), "ready" | "running")))
+    });
+    let next = advance(run.position, &jobs.collect::<Result<Vec<_>>>()?);
+    for task in &next {
         match task {
             Task::Publish => publish(db, run).await?,
-            task => jobs::insert(db, Some(run), &task).await?,
+            task => jobs::insert(db, Some(run), task).await?,
         }
     }
-    Ok(())
-}
-
-/// A description follows the plan, and so waits for admission and passes the filters as reviews
-/// do. One that is there already is kept up to date, whatever the settings say.
-pub(crate) async fn describe_if_wanted(
-    db: &mut AnyConnection,
-    run: &Run,
-    is_on: bool,
-) -> Result<()> {
-    let Some(target) = run.target.as_ref().filter(|target| is_on || block::is_in(&target.body))
-    else {
-        return Ok(());
-    };
-    // A review from the command line does nothing but review.
-    let of_the_service =
-        query("SELECT 1 FROM runs WHERE id = $1 AND pull_id IS NOT NULL").bind(run.id.0);
-    if of_the_service.fetch_optional(&mut *db).await?.is_some() {
-        jobs::insert_once(
-            db,
-            &Task::Describe { pull: Some(target.pull.clone()), asked_in: None },
-            now(),
-        )
-        .await?;
-    }
-    Ok(())
+    Ok(!next.is_empty())
 }

@@ -4,11 +4,12 @@ use anyhow::Result;
 use reticent_domain::ids::RunId;
 use reticent_domain::report::{Report, Status};
 use reticent_domain::trend::Period;
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_as};
+use sqlx::{AssertSqlSafe, query, query_as};
 
-use crate::{DAY, LedgerSummary, Store, now, rows};
+use crate::database::Connection;
+use crate::{DAY, History, LedgerSummary, rows};
 
-impl Store {
+impl History {
     /// The last `days` up to today in UTC, oldest first. Without `ledgers`, of all repositories.
     pub async fn trend(&self, ledgers: Option<&[LedgerSummary]>, days: u16) -> Result<Vec<Period>> {
         let [outcomes, reviews, usage] = ledgers.map_or(Default::default(), |ledgers| {
@@ -21,14 +22,14 @@ impl Store {
                 format!("AND LOWER(repository) IN (SELECT name FROM ledgers WHERE id IN ({ids}))"),
             ]
         });
-        let first = now() / DAY - i64::from(days) + 1;
+        let first = self.db.now() / DAY - i64::from(days) + 1;
         let sums = async |table: &str, columns: [&str; 4], narrowing: &str| {
             let sums = rows::sums(&columns);
             let sql = format!(
                 "SELECT day, {sums} FROM {table} WHERE day >= $1 AND day < $2 {narrowing} GROUP BY day"
             );
             let select = query_as(AssertSqlSafe(sql)).bind(first).bind(first + i64::from(days));
-            let rows: Vec<(i64, i64, i64, i64, i64)> = select.fetch_all(&self.pool).await?;
+            let rows: Vec<(i64, i64, i64, i64, i64)> = select.fetch_all(&self.db.pool).await?;
             let read = |(day, a, b, c, d): (i64, i64, i64, i64, i64)| {
                 ((day - first) as usize, [a, b, c, d].map(|sum| sum as u64))
             };
@@ -61,7 +62,7 @@ impl Store {
             "SELECT ledger_id, {sums} FROM outcome_days WHERE ledger_id IN ({ids}) GROUP BY ledger_id"
         );
         let rows: Vec<(i64, i64, i64, i64, i64)> =
-            query_as(AssertSqlSafe(sql)).fetch_all(&self.pool).await?;
+            query_as(AssertSqlSafe(sql)).fetch_all(&self.db.pool).await?;
         let read = |row: (i64, i64, i64, i64, i64)| {
             let [posted, accepted, rejected, ignored] =
                 [row.1, row.2, row.3, row.4].map(|sum| sum as u64);
@@ -72,11 +73,7 @@ impl Store {
 }
 
 /// For a run that has just ended.
-pub(crate) async fn count_review(
-    db: &mut AnyConnection,
-    run: RunId,
-    report: &Report,
-) -> Result<()> {
+pub(crate) async fn count_review(db: &mut Connection, run: RunId, report: &Report) -> Result<()> {
     query(
         "INSERT INTO review_days AS old
          SELECT ended_at / 86400000, repo_id, 1, $2, ended_at - created_at FROM runs
@@ -86,7 +83,7 @@ pub(crate) async fn count_review(
     )
     .bind(run.0)
     .bind(i64::from(report.status == Status::Complete && report.findings.is_empty()))
-    .execute(db)
+    .execute(db.sql())
     .await?;
     Ok(())
 }

@@ -6,7 +6,7 @@ use reticent_domain::settings::Arm;
 use reticent_domain::trial::Trial;
 use sqlx::{query, query_as, query_scalar};
 
-use crate::{Store, from_json, from_optional_json, now, to_json};
+use crate::{Trials, from_json, from_optional_json, to_json};
 
 /// What the store knows of a trial's reviews. Times are in milliseconds since the epoch.
 pub struct Enrolment {
@@ -15,7 +15,7 @@ pub struct Enrolment {
     pub cost_usd: Option<f64>,
 }
 
-impl Store {
+impl Trials {
     /// The arm that the pull request is in. It joins the `drawn` one only before its first review, and
     /// stays there whatever the shares become.
     pub async fn enrol(
@@ -30,12 +30,12 @@ impl Store {
                  WHERE repo_id = $1 AND number = $2 AND NOT EXISTS (SELECT 1 FROM runs WHERE pull_id = pulls.id AND brief IS NOT NULL)
                  ON CONFLICT DO NOTHING",
             )
-            .bind(pull.repo.id)
+            .bind(pull.repo.key())
             .bind(pull.number)
             .bind(experiment)
             .bind(to_json(&arm))
-            .bind(now())
-            .execute(&self.pool)
+            .bind(self.db.now())
+            .execute(&self.db.pool)
             .await?;
         }
         let select = query_scalar(
@@ -43,10 +43,10 @@ impl Store {
         );
         from_optional_json(
             select
-                .bind(pull.repo.id)
+                .bind(pull.repo.key())
                 .bind(pull.number)
                 .bind(experiment)
-                .fetch_optional(&self.pool)
+                .fetch_optional(&self.db.pool)
                 .await?,
         )
     }
@@ -61,10 +61,10 @@ impl Store {
                     (SELECT COUNT(*) - COUNT(nanodollars) FROM spent)
              FROM trials WHERE repo_id = $1 AND number = $2 AND experiment = $3",
         )
-        .bind(pull.repo.id)
+        .bind(pull.repo.key())
         .bind(pull.number)
         .bind(experiment)
-        .fetch_optional(&self.pool)
+        .fetch_optional(&self.db.pool)
         .await?;
         Ok(row.map(|(began_at, reviewed_at, nanodollars, unpriced)| Enrolment {
             began_at,
@@ -78,9 +78,9 @@ impl Store {
         let update = query("UPDATE trials SET result = $1 WHERE repo_id = $2 AND number = $3");
         update
             .bind(trial.map(to_json))
-            .bind(pull.repo.id)
+            .bind(pull.repo.key())
             .bind(pull.number)
-            .execute(&self.pool)
+            .execute(&self.db.pool)
             .await?;
         Ok(())
     }
@@ -91,7 +91,7 @@ impl Store {
             "SELECT arm, result FROM trials WHERE experiment = $1 ORDER BY repo_id, number",
         );
         let rows: Vec<(String, Option<String>)> =
-            select.bind(experiment).fetch_all(&self.pool).await?;
+            select.bind(experiment).fetch_all(&self.db.pool).await?;
         rows.into_iter()
             .map(|(arm, result)| Ok((from_json(&arm)?, from_optional_json(result)?)))
             .collect()
@@ -99,7 +99,7 @@ impl Store {
 
     pub async fn experiments(&self) -> Result<Vec<String>> {
         Ok(query_scalar("SELECT DISTINCT experiment FROM trials ORDER BY 1")
-            .fetch_all(&self.pool)
+            .fetch_all(&self.db.pool)
             .await?)
     }
 }

@@ -1,19 +1,33 @@
 //! What was spent, by day, repository and model.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use jiff::ToSpan;
 use jiff::civil::Date;
+use reticent_domain::books::{Charge, Settlement};
 use reticent_domain::budget::Amount;
 use reticent_domain::spending::{DailyUsage, Spending};
 use reticent_domain::usage::Tokens;
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_as};
+use sqlx::{AssertSqlSafe, query_as};
 
-use crate::budgets::{Charge, Settlement};
-use crate::{DAY, Store, now, rows};
+use crate::database::Connection;
+use crate::{Accounts, DAY, rows};
 
 const EPOCH: Date = Date::constant(1970, 1, 1);
+const SUMS: [&str; 9] = [
+    "calls",
+    "input_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "output_tokens",
+    "nanodollars",
+    "unpriced_calls",
+    "presumed_tokens",
+    "presumed_nanodollars",
+];
 
-impl Store {
+impl Accounts {
     /// From the first day to the last, both included.
     pub async fn daily_usage(&self, first: Date, last: Date) -> Result<Vec<DailyUsage>> {
         let sql = "SELECT day, repository, model, calls, input_tokens, cache_read_tokens, cache_write_tokens,
@@ -24,20 +38,9 @@ impl Store {
 
     /// One sum for each repository, under the first day on which it spent anything and no model.
     pub async fn usage_by_repository(&self, first: Date, last: Date) -> Result<Vec<DailyUsage>> {
-        let columns = [
-            "calls",
-            "input_tokens",
-            "cache_read_tokens",
-            "cache_write_tokens",
-            "output_tokens",
-            "nanodollars",
-            "unpriced_calls",
-            "presumed_tokens",
-            "presumed_nanodollars",
-        ];
         let sql = format!(
             "SELECT MIN(day), repository, '', {} FROM daily_usage WHERE day BETWEEN $1 AND $2 GROUP BY repository",
-            rows::sums(&columns)
+            rows::sums(&SUMS)
         );
         self.read_usage(sql, first, last).await
     }
@@ -47,7 +50,7 @@ impl Store {
         let rows: Vec<Row> = query_as(AssertSqlSafe(sql))
             .bind(i64::from((first - EPOCH).get_days()))
             .bind(i64::from((last - EPOCH).get_days()))
-            .fetch_all(&self.pool)
+            .fetch_all(&self.db.pool)
             .await?;
         let read = |row: Row| DailyUsage {
             day: EPOCH + row.0.days(),
@@ -70,39 +73,42 @@ impl Store {
     }
 }
 
-pub(crate) async fn add(
-    db: &mut AnyConnection,
-    charge: &Charge,
-    settlement: Settlement,
-) -> Result<()> {
-    let (tokens, cost_usd, presumed) = match settlement {
-        Settlement::Reported(usage) => (usage.tokens, usage.cost_usd, Amount::default()),
-        Settlement::Unknown => {
-            (Tokens::default(), (charge.worst.nanodollars > 0).then_some(0.0), charge.worst)
-        }
-        Settlement::Unused => return Ok(()),
-    };
-    query(
-        "INSERT INTO daily_usage AS old VALUES ($1, $2, $3, 1, $4, $5, $6, $7, $8, $9, $10, $11)
-         ON CONFLICT (day, repository, model) DO UPDATE
-         SET calls = old.calls + 1, input_tokens = old.input_tokens + $4,
-             cache_read_tokens = old.cache_read_tokens + $5, cache_write_tokens = old.cache_write_tokens + $6,
-             output_tokens = old.output_tokens + $7, nanodollars = old.nanodollars + $8,
-             unpriced_calls = old.unpriced_calls + $9, presumed_tokens = old.presumed_tokens + $10,
-             presumed_nanodollars = old.presumed_nanodollars + $11",
-    )
-    .bind(now() / DAY)
-    .bind(&charge.repository)
-    .bind(&charge.model)
-    .bind(tokens.input_tokens as i64)
-    .bind(tokens.cache_read_tokens as i64)
-    .bind(tokens.cache_write_tokens as i64)
-    .bind(tokens.output_tokens as i64)
-    .bind(Amount::new(0, cost_usd.unwrap_or(0.0)).nanodollars as i64)
-    .bind(i64::from(cost_usd.is_none()))
-    .bind(presumed.tokens as i64)
-    .bind(presumed.nanodollars as i64)
-    .execute(db)
-    .await?;
-    Ok(())
+pub(crate) async fn add(db: &mut Connection, settled: &[(Charge, Settlement)]) -> Result<()> {
+    let mut sums: BTreeMap<_, [u64; 9]> = BTreeMap::new();
+    for (charge, settlement) in settled {
+        let (tokens, cost_usd, presumed) = match *settlement {
+            Settlement::Reported(usage) => (usage.tokens, usage.cost_usd, Amount::default()),
+            Settlement::Unknown => {
+                (Tokens::default(), (charge.worst.nanodollars > 0).then_some(0.0), charge.worst)
+            }
+            Settlement::Unused => continue,
+        };
+        let Tokens { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens } = tokens;
+        let (cost, unpriced) =
+            (Amount::new(0, cost_usd.unwrap_or(0.0)).nanodollars, cost_usd.is_none().into());
+        let row = [
+            1,
+            input_tokens,
+            cache_read_tokens,
+            cache_write_tokens,
+            output_tokens,
+            cost,
+            unpriced,
+            presumed.tokens,
+            presumed.nanodollars,
+        ];
+        let sum = sums.entry((&charge.repository, &charge.model)).or_default();
+        sum.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
+    }
+    let day = db.now() / DAY;
+    let rows = sums.into_iter().map(|((repository, model), sum)| {
+        [day.into(), repository.into(), model.into()]
+            .into_iter()
+            .chain(sum.map(|value| (value as i64).into()))
+            .collect()
+    });
+    let additions =
+        SUMS.map(|column| format!("{column} = old.{column} + excluded.{column}")).join(", ");
+    let conflict = format!("ON CONFLICT (day, repository, model) DO UPDATE SET {additions}");
+    rows::insert(db, "daily_usage AS old", &conflict, rows).await
 }

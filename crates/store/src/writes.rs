@@ -6,11 +6,12 @@ use anyhow::{Context, Result};
 use reticent_domain::ids::JobId;
 use reticent_domain::pacing::{self, HOUR_SPAN, Log, Purpose, Write};
 use reticent_domain::settings::GitHubSettings;
-use sqlx::{AnyConnection, query, query_as, query_scalar};
+use sqlx::{query, query_as, query_scalar};
 
-use crate::{Store, millis, now};
+use crate::database::Connection;
+use crate::{WriteLog, millis};
 
-impl Store {
+impl WriteLog {
     /// Counts a write that is about to be made, or says how long it must wait.
     pub async fn take_write(
         &self,
@@ -18,9 +19,13 @@ impl Store {
         repo_id: i64,
         limits: &GitHubSettings,
     ) -> Result<Option<Duration>> {
-        let mut tx = self.pool.begin().await?;
-        let blocked = time_until(block(&mut tx, installation, 0).await?);
-        let log = Log { writes: &recent(&mut tx, installation, limits).await?, limits, now: now() };
+        let mut tx = self.db.begin().await?;
+        let blocked = time_until(block(&mut tx, installation, 0).await?, self.db.now());
+        let log = Log {
+            writes: &recent(&mut tx, installation, limits).await?,
+            limits,
+            now: self.db.now(),
+        };
         let wait = blocked.max(log.wait_to_write());
         if wait.is_none() {
             query(
@@ -29,7 +34,7 @@ impl Store {
             .bind(installation)
             .bind(repo_id)
             .bind(log.now)
-            .execute(&mut *tx)
+            .execute(tx.sql())
             .await?;
         }
         tx.commit().await?;
@@ -44,8 +49,12 @@ impl Store {
         purpose: Purpose,
         limits: &GitHubSettings,
     ) -> Result<Option<Duration>> {
-        let mut db = self.pool.acquire().await?;
-        let log = Log { writes: &recent(&mut db, installation, limits).await?, limits, now: now() };
+        let mut db = self.db.acquire().await?;
+        let log = Log {
+            writes: &recent(&mut db, installation, limits).await?,
+            limits,
+            now: self.db.now(),
+        };
         if log.wait_to_begin(repo_id, purpose, 0).is_none() {
             return Ok(None);
         }
@@ -55,42 +64,48 @@ impl Store {
         )
         .bind(installation)
         .bind(job.0)
-        .fetch_one(&mut *db)
+        .fetch_one(db.sql())
         .await?;
         Ok(log.wait_to_begin(repo_id, purpose, ahead as usize))
     }
 
     /// Only ever lengthens the wait.
     pub async fn block_installation(&self, installation: i64, wait: Duration) -> Result<()> {
-        block(&mut *self.pool.acquire().await?, installation, now() + millis(wait)).await.map(drop)
+        block(&mut self.db.acquire().await?, installation, self.db.now() + millis(wait))
+            .await
+            .map(drop)
     }
 
     pub async fn blocked_for(&self, installation: i64) -> Result<Option<Duration>> {
         let until = query_scalar("SELECT blocked_until FROM installations WHERE id = $1");
-        Ok(until.bind(installation).fetch_optional(&self.pool).await?.and_then(time_until))
+        Ok(until
+            .bind(installation)
+            .fetch_optional(&self.db.pool)
+            .await?
+            .and_then(|time| time_until(time, self.db.now())))
     }
 
     /// The installations that have written in the last hour, and how often, the busiest first.
     pub async fn recent_writes(&self) -> Result<Vec<(i64, i64)>> {
         let counts = "SELECT installation, COUNT(*) FROM github_writes WHERE written_at > $1
                       GROUP BY installation ORDER BY 2 DESC";
-        Ok(query_as(counts).bind(now() - HOUR_SPAN).fetch_all(&self.pool).await?)
+        Ok(query_as(counts).bind(self.db.now() - HOUR_SPAN).fetch_all(&self.db.pool).await?)
     }
 }
 
-fn time_until(time: i64) -> Option<Duration> {
-    u64::try_from(time - now()).ok().map(Duration::from_millis)
+fn time_until(time: i64, now: i64) -> Option<Duration> {
+    u64::try_from(time - now).ok().map(Duration::from_millis)
 }
 
 /// Locks the installation's row, and gives the time until which it is blocked.
-async fn block(db: &mut AnyConnection, installation: i64, until: i64) -> Result<i64> {
+async fn block(db: &mut Connection, installation: i64, until: i64) -> Result<i64> {
     let upsert = "INSERT INTO installations AS old (id, blocked_until) VALUES ($1, $2) ON CONFLICT (id)
          DO UPDATE SET blocked_until = CASE WHEN old.blocked_until > $2 THEN old.blocked_until ELSE $2 END
          RETURNING blocked_until";
     query_scalar(upsert)
         .bind(installation)
         .bind(until)
-        .fetch_all(db)
+        .fetch_all(db.sql())
         .await?
         .pop()
         .context("an upsert gave no row")
@@ -98,7 +113,7 @@ async fn block(db: &mut AnyConnection, installation: i64, until: i64) -> Result<
 
 /// The writes that count against a limit.
 async fn recent(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     installation: i64,
     limits: &GitHubSettings,
 ) -> Result<Vec<Write>> {
@@ -108,8 +123,8 @@ async fn recent(
          WHERE installation = $1 AND written_at > $2 ORDER BY written_at",
     )
     .bind(installation)
-    .bind(now() - span)
-    .fetch_all(db)
+    .bind(db.now() - span)
+    .fetch_all(db.sql())
     .await?;
     Ok(rows.into_iter().map(|(at, repository)| Write { at, repository }).collect())
 }

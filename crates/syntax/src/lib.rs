@@ -15,13 +15,13 @@ pub const OTHER_ENDINGS: &[&str] = &[".py", ".go", ".rs", ".java", ".cs"];
 const MAX_DEPTH: usize = 200;
 
 /// A changed file. A side on which it does not exist is empty.
-pub struct Source {
+pub struct SourceFile {
     pub diff: FileDiff,
     pub base: String,
     pub head: String,
 }
 
-impl Source {
+impl SourceFile {
     pub fn path(&self) -> &str {
         &self.diff.file.path
     }

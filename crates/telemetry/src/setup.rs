@@ -11,7 +11,9 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use prometheus::{Registry, TextEncoder};
-use tracing_subscriber::filter::{FilterExt, filter_fn};
+use tracing::Level;
+use tracing::subscriber::Interest;
+use tracing_subscriber::filter::{FilterExt, dynamic_filter_fn, filter_fn};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
 
@@ -66,10 +68,18 @@ impl Telemetry {
             logs.json().flatten_event(true).with_span_list(false).boxed()
         };
         let events = EnvFilter::new(options.log_filter).and(filter_fn(|item| item.is_event()));
-        let context =
-            filter_fn(|item| item.is_span() && item.fields().field(TRACE_ID_FIELD).is_some());
+        // Asked afresh for each span. With a cached answer, a library that only asks whether it may
+        // log leaves its "no" behind, and the thread's next span is lost.
+        let context = dynamic_filter_fn(|item, _| {
+            item.is_span() && item.fields().field(TRACE_ID_FIELD).is_some()
+        })
+        .with_callsite_filter(|item| {
+            if item.is_span() { Interest::sometimes() } else { Interest::never() }
+        })
+        .with_max_level_hint(Level::INFO);
         // Log events stay out of traces, which more people can read.
-        let own_spans = filter_fn(|item| item.is_span() && item.target().starts_with("reticent"));
+        let own_spans = filter_fn(|item| item.is_span() && item.target().starts_with("reticent"))
+            .with_max_level_hint(Level::INFO);
         let traces = tracing_opentelemetry::layer()
             .with_tracer(tracer.tracer("reticent"))
             .with_location(false)

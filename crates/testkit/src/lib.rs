@@ -21,9 +21,6 @@ mod trackers;
 use std::time::Duration;
 
 use axum::Router;
-use tokio::net::TcpListener;
-use tokio_util::task::AbortOnDropHandle;
-
 pub use browser::Browser;
 pub use collector::{Collector, Span};
 pub use own_server::OwnServer;
@@ -33,6 +30,8 @@ pub use relay::Relay;
 pub use repo::GitRepo;
 pub use sandbox::Sandbox;
 pub use tls::PrivateNetwork;
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
 pub use trackers::Trackers;
 
 /// Generous, since it only decides how long a failing test takes.

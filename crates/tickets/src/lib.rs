@@ -8,7 +8,7 @@ use reqwest::header::AUTHORIZATION;
 use reqwest::{Client, RequestBuilder};
 use reticent_domain::settings::TicketSettings;
 use reticent_domain::text::root_cause;
-use reticent_domain::ticket::{Key, Ticket};
+use reticent_domain::ticket::{Ticket, TicketKey};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
@@ -37,7 +37,7 @@ pub struct Trackers<'a> {
 
 impl Trackers<'_> {
     /// Version 2 of the API gives a description as text, on Cloud and on Data Center.
-    pub async fn jira(&self, key: &Key) -> Result<Ticket> {
+    pub async fn jira(&self, key: &TicketKey) -> Result<Ticket> {
         let base = self.settings.jira_url.as_ref().context("`tickets.jira_url` is not set")?;
         let token = self
             .keys
@@ -65,7 +65,7 @@ impl Trackers<'_> {
     }
 
     /// Linear has no epics, so a ticket's project stands in for one.
-    pub async fn linear(&self, key: &Key) -> Result<Ticket> {
+    pub async fn linear(&self, key: &TicketKey) -> Result<Ticket> {
         let url = self.settings.linear_url.as_ref().map_or(LINEAR_URL, |url| url.as_str());
         let secret =
             self.keys.linear.as_ref().with_context(|| format!("{LINEAR_KEY} is not set"))?;
@@ -121,7 +121,7 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-fn key_in(value: &Value) -> Option<Key> {
+fn key_in(value: &Value) -> Option<TicketKey> {
     let (project, number) = value.as_str()?.rsplit_once('-')?;
-    Some(Key::Tracked { project: project.to_owned(), number: number.parse().ok()? })
+    Some(TicketKey::Tracked { project: project.to_owned(), number: number.parse().ok()? })
 }

@@ -47,7 +47,8 @@ spec:
         protocol: http
         queueName: "{{ $service.namespace | default "reticent" }}.{{ . }}"
         mode: QueueLength
-        value: {{ $service.concurrency | default 16 | int | quote }}
+        {{- /* A worker's room is counted in passes, and a job runs several. */}}
+        value: {{ div ($service.concurrency | default 16 | int) 4 | max 1 | quote }}
     {{- end }}
 {{- end }}
 {{- end }}

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use reticent_domain::app::{missing_events, missing_permissions};
 use reticent_domain::text::count;
+use reticent_forge::{Changes, Error, Installations};
 use reticent_github::{App, GitHub, Installation};
 use reticent_repo::Mirrors;
 
@@ -28,7 +29,7 @@ pub async fn examine(process: &Process, fetches: bool, chart: &mut Chart) -> Res
     };
     let app = match github.app().await {
         Ok(app) => app,
-        Err(error) if matches!(error.status(), Some(401 | 404)) => {
+        Err(error @ (Error::Unauthenticated(_) | Error::NotFound(_))) => {
             let remedy = "Check that the id and the key are of the same App on this GitHub, and that this machine's clock is right.";
             return chart.note("GitHub App", bad(error, remedy));
         }
@@ -99,7 +100,7 @@ async fn webhook(github: &GitHub) -> Result<Verdict> {
         ));
     };
     let answered = |status: u16| format!("the last delivery to {url} was answered with {status}");
-    Ok(match github.deliveries_since(0, 1).await?.first().map(|delivery| delivery.status_code) {
+    Ok(match github.last_delivery_status().await? {
         Some(status @ 200..=204) => Verdict::Good(answered(status)),
         Some(401) => Verdict::Bad(answered(401), "The service and the App have different webhook secrets.".into()),
         Some(status @ (301 | 302 | 307 | 308 | 404 | 405)) => Verdict::Bad(answered(status), "The address must lead straight to the service's /webhook.".into()),
@@ -118,7 +119,7 @@ async fn fetch(github: &GitHub, installation: &Installation) -> Result<Verdict> 
             format!("Add some at {}", installation.html_url),
         ));
     };
-    let remote = reticent_service::remote(github, &repo).await?;
+    let remote = github.remote(&repo).await?;
     let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
     Mirrors::new(folder.path(), 0)?.default_branch(&remote).await?;
     Ok(Verdict::Good(format!("git can read {}", repo.name)))

@@ -11,16 +11,17 @@ use crate::process::Process;
 pub async fn examine(process: &Process, chart: &mut Chart) -> Result<()> {
     let settings = process.settings();
     let models = process.secrets.models(&process.operator);
-    if let Err(problem) = models.check(settings) {
+    if let Err(problem) = models.check(&settings.review) {
         return chart
             .note("Models", Verdict::Bad(problem, "A worker does not start without it.".into()));
     }
     let choices = settings
+        .review
         .passes
         .keys()
         .map(String::as_str)
         .chain([""])
-        .filter_map(|pass| settings.model_for(pass));
+        .filter_map(|pass| settings.review.model_named(pass, None));
     let mut distinct = BTreeMap::new();
     for choice in choices {
         distinct.extend(
@@ -39,32 +40,34 @@ pub async fn examine(process: &Process, chart: &mut Chart) -> Result<()> {
     }
     let prices = Prices::new(&settings.prices);
     for (name, (model, thinking)) in distinct {
-        let verdict =
-            match models.probe(&model, thinking, settings.limits.max_output_tokens.get()).await {
-                Ok(()) if prices.of(&model).is_some() => {
-                    Verdict::Good("answers, and calls tools".into())
-                }
-                Ok(()) => Verdict::Doubtful(
-                    "answers and calls tools, but has no price".into(),
-                    format!("Set `prices.\"{name}\"`, or only the budgets in tokens hold."),
-                ),
-                Err(error) => {
-                    let remedy = match error {
-                        ProbeError::Unreachable(_) => {
-                            "Check its URL and HTTPS_PROXY, and the provider's status."
-                        }
-                        ProbeError::Refused(_) => {
-                            "Check the provider's key, the model's name and `thinking`."
-                        }
-                        ProbeError::Unpaid(_) => "Check the account's credit and spending limit.",
-                        ProbeError::Garbled => "Check its URL, and the provider's `api` setting.",
-                        ProbeError::NoToolCall => {
-                            "Choose a model that can call tools, or switch them on in its server."
-                        }
-                    };
-                    bad(error, remedy)
-                }
-            };
+        let verdict = match models
+            .probe(&model, thinking, settings.review.limits.max_output_tokens.get())
+            .await
+        {
+            Ok(()) if prices.of(&model).is_some() => {
+                Verdict::Good("answers, and calls tools".into())
+            }
+            Ok(()) => Verdict::Doubtful(
+                "answers and calls tools, but has no price".into(),
+                format!("Set `prices.\"{name}\"`, or only the budgets in tokens hold."),
+            ),
+            Err(error) => {
+                let remedy = match error {
+                    ProbeError::Unreachable(_) => {
+                        "Check its URL and HTTPS_PROXY, and the provider's status."
+                    }
+                    ProbeError::Refused(_) => {
+                        "Check the provider's key, the model's name and `thinking`."
+                    }
+                    ProbeError::Unpaid(_) => "Check the account's credit and spending limit.",
+                    ProbeError::Garbled => "Check its URL, and the provider's `api` setting.",
+                    ProbeError::NoToolCall => {
+                        "Choose a model that can call tools, or switch them on in its server."
+                    }
+                };
+                bad(error, remedy)
+            }
+        };
         chart.note(&name, verdict)?;
     }
     Ok(())

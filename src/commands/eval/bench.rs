@@ -7,18 +7,15 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use futures::{Stream, StreamExt, stream};
 use reticent_domain::budget::Amount;
-use reticent_domain::command::Depth;
-use reticent_domain::ids::RunId;
-use reticent_domain::memory::Memory;
+use reticent_domain::pass::Pass;
 use reticent_domain::report::Report;
 use reticent_domain::text::one_line;
 use reticent_domain::usage::Usage;
-use reticent_limits::{Cooldowns, Suppressions};
+use reticent_engine::{
+    Brief, Change, Chronicle, Engine, MemoryJournal, Operator, Past, Purse, Reviewer, Trusted, Work,
+};
+use reticent_limits::Cooldowns;
 use reticent_model::{Models, PassError};
-use reticent_review::{Change, Operator, Reviewer, Trusted};
-use reticent_service::{Bus, Publisher, SharedBudget, Source, Worker, one_shot};
-use reticent_store::Store;
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::args::BulkArgs;
 use crate::environment::Secrets;
@@ -34,13 +31,13 @@ pub struct Bench {
     /// After this long, a review ends with what it has verified.
     pub deadline: Option<Duration>,
     cooldowns: Cooldowns,
-    budget: Option<SharedBudget>,
+    purse: Purse,
     jobs: usize,
 }
 
 pub struct Reviewed {
-    pub store: Store,
-    pub run: RunId,
+    pub brief: Option<Brief>,
+    pub chronicle: Chronicle,
     pub report: Report,
     pub time: Duration,
 }
@@ -54,14 +51,14 @@ impl Bench {
             usage: Cell::default(),
             deadline: None,
             cooldowns: Cooldowns::default(),
-            budget: None,
+            purse: Purse::default(),
             jobs: 1,
         };
-        bench.models().check(&settings).map_err(anyhow::Error::msg)?;
+        bench.models().check(&settings.review).map_err(anyhow::Error::msg)?;
         Ok(bench)
     }
 
-    pub async fn open(args: &BulkArgs, lenses: Vec<String>, config: Option<&Path>) -> Result<Self> {
+    pub fn open(args: &BulkArgs, lenses: Vec<String>, config: Option<&Path>) -> Result<Self> {
         let secrets = Secrets::read()?;
         let mut operator = operator::load(config, args.model.flags(lenses), &secrets)?;
         // No review may spend more than all of them, and a budget in money insists on prices.
@@ -72,51 +69,40 @@ impl Bench {
             args.budget_usd.map_or(DEFAULT_DOLLARS, |dollars| dollars.get()),
         );
         Ok(Self {
-            budget: Some(SharedBudget::new(ceiling).await?),
+            purse: Purse::holding(ceiling),
             jobs: args.jobs.get(),
             ..Self::for_one(operator, secrets)?
         })
     }
 
     pub fn has_model(&self) -> bool {
-        self.operator.settings.model.is_some() && !self.operator.no_model
+        self.operator.settings.review.model.is_some() && !self.operator.no_model
     }
 
     fn models(&self) -> Models {
         self.secrets.models(&self.operator)
     }
 
-    async fn worker(&self, change: Change) -> Result<Worker> {
-        Ok(Worker {
-            bus: Bus::new(Store::in_memory().await?, None, &self.operator.settings.service)
-                .under(self.budget.clone()),
-            operator: self.operator.clone(),
-            models: self.models(),
-            cooldowns: self.cooldowns.clone(),
-            suppressions: Suppressions::default(),
-            source: Source::Local(change.into()),
-            remembers: false,
-        })
+    /// Each change has all of `service.concurrency` to itself.
+    fn engine(&self) -> (Engine, MemoryJournal) {
+        (
+            Engine::new(self.operator.clone(), self.models(), self.cooldowns.clone()),
+            MemoryJournal::new(None, self.purse.clone()),
+        )
     }
 
     pub async fn review(&self, change: Change) -> Result<Reviewed> {
-        let (start, worker) = (Instant::now(), self.worker(change).await?);
-        let store = worker.bus.store.clone();
-        let publisher = Publisher {
-            store: store.clone(),
-            github: None,
-            settings: self.operator.settings.clone(),
-            needs_check: false,
-        };
-        let _timer = self.deadline.map(|deadline| {
-            let store = store.clone();
-            AbortOnDropHandle::new(tokio::spawn(async move {
-                tokio::time::sleep(deadline).await;
-                store.end_overdue_runs(Duration::ZERO).await
-            }))
-        });
-        let (run, report) = one_shot::review(worker, publisher, None, |_| {}).await?;
-        Ok(Reviewed { store, run, report, time: start.elapsed() })
+        let (start, (engine, journal)) = (Instant::now(), self.engine());
+        let brief = engine
+            .review(
+                &change,
+                &Past::default(),
+                &journal,
+                self.deadline.map(|deadline| (start + deadline).into()),
+            )
+            .await?;
+        let chronicle = journal.watch().borrow().clone();
+        Ok(Reviewed { brief, report: chronicle.report(), chronicle, time: start.elapsed() })
     }
 
     /// Passes about a change that are no review of it. Its repository has no say in their model or prompts.
@@ -126,13 +112,19 @@ impl Bench {
         passes: impl AsyncFnOnce(&mut Reviewer<'_>) -> Result<T, PassError>,
     ) -> Result<T> {
         change.trusted = Trusted { revision: change.objects.empty_tree(), ..change.trusted };
-        let (_, brief) =
-            reticent_review::plan(&change, &self.operator, &Memory::default(), Depth::Full).await?;
-        let objects = change.objects.clone();
-        let (answer, usage) =
-            one_shot::consult(&self.worker(change).await?, &brief, &objects, passes).await?;
+        let ((engine, journal), plan) = (
+            self.engine(),
+            reticent_engine::plan(&change, &self.operator, &Past::default()).await?,
+        );
+        let work = Work {
+            engine: &engine,
+            brief: &plan.brief,
+            objects: &change.objects,
+            journal: &journal,
+        };
+        let answer = passes(&mut work.reviewer(Pass::Judge)?).await;
         let mut total = self.usage.get();
-        total += usage;
+        total += journal.watch().borrow().usage;
         self.usage.set(total);
         Ok(answer?)
     }
@@ -145,11 +137,9 @@ impl Bench {
         work: &'a impl AsyncFn(&I) -> Result<(T, String)>,
     ) -> impl Stream<Item = (&'a I, Option<T>)> + 'a {
         let attempt = move |(name, item): &'a (String, I)| async move {
-            let result = match &self.budget {
-                Some(budget) if budget.has_run_out() => {
-                    Err(anyhow::anyhow!("not begun, as the budget has run out"))
-                }
-                _ => work(item).await,
+            let result = match self.purse.has_run_out() {
+                true => Err(anyhow::anyhow!("not begun, as the budget has run out")),
+                false => work(item).await,
             };
             (name, item, result)
         };

@@ -2,16 +2,17 @@
 //! and guidelines come from the base.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use reticent_domain::diff;
 use reticent_domain::event::PullTarget;
 use reticent_domain::ids::{PullRef, Repo, RepoName, Sha};
+use reticent_engine::{Change, Intent};
 use reticent_eval::corpus::{Case, Corpus};
 use reticent_github::GitHub;
 use reticent_repo::{LocalRepo, Mirrors, Objects, Patched};
-use reticent_review::{Change, Intent};
-use reticent_service::remote;
+use reticent_service::Fetcher;
 use tempfile::TempDir;
 
 use super::bench::Bench;
@@ -20,13 +21,13 @@ use crate::commands::input;
 pub struct Library {
     patches: PathBuf,
     clones: PathBuf,
-    pub remote: Fetcher,
+    pub remote: Upstream,
 }
 
 /// Repositories on GitHub, mirrored for as long as the command runs.
-pub struct Fetcher {
-    pub github: GitHub,
-    mirrors: Mirrors,
+pub struct Upstream {
+    pub github: Arc<GitHub>,
+    fetcher: Fetcher,
     _folder: TempDir,
 }
 
@@ -78,7 +79,7 @@ impl Library {
         Ok(Self {
             patches: corpus.root.join("patches"),
             clones: clones.map_or(corpus.root.join("repos"), Into::into),
-            remote: Fetcher::new(bench)?,
+            remote: Upstream::new(bench)?,
         })
     }
 
@@ -110,18 +111,16 @@ impl Library {
     }
 }
 
-impl Fetcher {
+impl Upstream {
     pub fn new(bench: &Bench) -> Result<Self> {
         let (settings, folder) =
             (&bench.operator.settings, tempfile::Builder::new().prefix("reticent-").tempdir()?);
-        Ok(Self {
-            github: GitHub::new(&settings.github, bench.secrets.any_github(settings)?)?,
-            mirrors: Mirrors::new(
-                folder.path(),
-                settings.service.mirror_megabytes.saturating_mul(1_000_000),
-            )?,
-            _folder: folder,
-        })
+        let github = Arc::new(GitHub::new(&settings.github, bench.secrets.any_github(settings)?)?);
+        let mirrors = Mirrors::new(
+            folder.path(),
+            settings.service.mirror_megabytes.saturating_mul(1_000_000),
+        )?;
+        Ok(Self { fetcher: Fetcher { forge: github.clone(), mirrors }, github, _folder: folder })
     }
 
     pub async fn repository(&self, name: &RepoName) -> Result<Repo> {
@@ -129,7 +128,7 @@ impl Fetcher {
     }
 
     pub async fn commits(&self, repo: &Repo, commits: &[&Sha]) -> Result<Objects> {
-        self.mirrors.with_commits(repo.id, commits, remote(&self.github, repo)).await
+        self.fetcher.commits(repo, commits).await
     }
 
     pub async fn change(&self, repo: &Repo, case: &Case) -> Result<Change> {
@@ -141,7 +140,7 @@ impl Fetcher {
             title: String::new(),
             body: String::new(),
         };
-        let comparison = self.github.compare(&target).await?;
+        let comparison = self.fetcher.compare(&target).await?;
         let (base, messages) =
             (comparison.merge_base, comparison.commits.into_iter().map(|(_, message)| message));
         let objects = self.commits(repo, &[&base, &case.head]).await?;

@@ -15,7 +15,7 @@ pub async fn run(name: Option<String>, format: TextFormat, process: &Process) ->
     let store = process.existing_store().await?;
     let (running, known) = (
         process.settings().experiment.as_ref().map(|experiment| &experiment.name),
-        store.experiments().await?,
+        store.trials.experiments().await?,
     );
     let others = if known.is_empty() {
         "none has begun".into()
@@ -27,7 +27,7 @@ pub async fn run(name: Option<String>, format: TextFormat, process: &Process) ->
     if !known.contains(&name) && running != Some(&name) {
         bail!("there is no experiment `{name}`; {others}");
     }
-    let trials = store.trials(&name).await?;
+    let trials = store.trials.trials(&name).await?;
     let of = |arm: Arm| trials.iter().filter(move |(its, _)| *its == arm).map(|(_, result)| result);
     let [a, b] = Arm::BOTH.map(|arm| Vec::from_iter(of(arm).flatten().cloned()));
     let [open_in_a, open_in_b] =

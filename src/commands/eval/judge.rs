@@ -10,26 +10,27 @@ use futures::StreamExt;
 use reticent_domain::text::count;
 use reticent_eval::corpus::Corpus;
 use reticent_eval::findings::{Golden, Review};
-use reticent_eval::judgements::Line;
+use reticent_eval::judgements::JudgementLine;
 use reticent_eval::sheet::Sheet;
 
 use super::bench::Bench;
 use super::code::Library;
 use super::judging::judge_review;
-use super::material::Located;
+use super::material::ScoringInputs;
 use crate::Exit;
 use crate::args::JudgeArgs;
 use crate::output::{print, warn};
 
 pub async fn run(args: &JudgeArgs, config: Option<&Path>) -> Result<Exit> {
-    let Located { golden, places, run } = args.material.locate(args.corpus.as_deref())?;
+    let ScoringInputs { golden, places, run } = args.material.locate(args.corpus.as_deref())?;
     let sheets = places.iter().map(|places| places.read_or_begin()).collect::<Result<Vec<_>>>()?;
-    let bench = Bench::open(&args.bulk, Vec::new(), config).await?;
+    let bench = Bench::open(&args.bulk, Vec::new(), config)?;
     ensure!(
         bench.has_model(),
         "the judge needs a model; choose one with --model or RETICENT_MODEL"
     );
-    let model = bench.operator.settings.model.as_ref().map(ToString::to_string).unwrap_or_default();
+    let model =
+        bench.operator.settings.review.model.as_ref().map(ToString::to_string).unwrap_or_default();
     let corpus = Corpus::open(
         args.corpus
             .as_ref()
@@ -87,7 +88,7 @@ pub async fn run(args: &JudgeArgs, config: Option<&Path>) -> Result<Exit> {
 }
 
 /// A person's work is never thrown away.
-fn set_aside(audited: &[Line], beside: &Path) -> Result<()> {
+fn set_aside(audited: &[JudgementLine], beside: &Path) -> Result<()> {
     if audited.is_empty() {
         return Ok(());
     }

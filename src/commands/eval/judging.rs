@@ -1,11 +1,11 @@
 //! Judges one review: first what each candidate matches, and then whether the others are true.
 
 use reticent_domain::label::{Labeller, Truth};
+use reticent_engine::{Allegation, Reviewer};
 use reticent_eval::findings::{Golden, Review};
 use reticent_eval::judgements::Judgement;
 use reticent_eval::score::claims;
 use reticent_model::PassError;
-use reticent_review::{Reviewer, Statement};
 
 /// The kept findings first, and then the refuted ones. The judge is not told which are which.
 pub async fn judge_review(
@@ -18,7 +18,7 @@ pub async fn judge_review(
     let (digest, golden, kept) = (golden.digest(), &golden.findings, review.findings.len());
     let candidates = review.findings.iter().chain(&review.refuted);
     let ours: Vec<_> = candidates
-        .map(|one| Statement {
+        .map(|one| Allegation {
             file: &one.file,
             lines: [one.start_line, one.end_line],
             message: &one.message,
@@ -26,7 +26,7 @@ pub async fn judge_review(
         .collect();
     let theirs: Vec<_> = golden
         .iter()
-        .map(|one| Statement {
+        .map(|one| Allegation {
             file: &one.file,
             lines: [one.start_line, one.end_line],
             message: &one.message,

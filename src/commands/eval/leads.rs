@@ -7,25 +7,25 @@ use reticent_domain::ids::{PullRef, Repo, Sha};
 use reticent_domain::label::Truth;
 use reticent_domain::ledger::{Resolution, WHOLE};
 use reticent_domain::settings::Limits;
-use reticent_eval::mining::{self, Kind, Lead};
+use reticent_eval::mining::{self, Lead, LeadKind};
 use reticent_github::{ClosedPull, ReviewComment, User};
 use reticent_repo::Objects;
-use reticent_store::{Entry, Ledger, Selection, Store};
+use reticent_store::{Ledger, OutcomeFilter, Store, StoredOutcome};
 
-use super::code::Fetcher;
+use super::code::Upstream;
 
 /// Of one pull request, in the ledger.
 const MAX_OUTCOMES: u32 = 200;
 
 pub struct Prospector<'a> {
-    pub remote: &'a Fetcher,
+    pub remote: &'a Upstream,
     pub repo: Repo,
     pub ledger: Option<(Store, Ledger)>,
     pub limits: Limits,
 }
 
 /// A merged pull request, with what it changed in the end.
-pub struct Merged {
+pub struct MergedPull {
     pub pull: ClosedPull,
     pub diffs: Vec<FileDiff>,
 }
@@ -52,7 +52,11 @@ impl Prospector<'_> {
     }
 
     /// Also gives the number of those that are tied to no code any more.
-    pub async fn leads(&self, merged: &Merged, all: &[Merged]) -> Result<(Vec<Lead>, usize)> {
+    pub async fn leads(
+        &self,
+        merged: &MergedPull,
+        all: &[MergedPull],
+    ) -> Result<(Vec<Lead>, usize)> {
         let pull = &merged.pull;
         let comments = self
             .remote
@@ -70,7 +74,8 @@ impl Prospector<'_> {
         }
         if let Some((store, ledger)) = &self.ledger {
             for entry in store
-                .outcomes(ledger, Selection::Pull(pull.number), 0, MAX_OUTCOMES)
+                .ledgers
+                .outcomes(ledger, OutcomeFilter::Pull(pull.number), 0, MAX_OUTCOMES)
                 .await?
                 .into_iter()
                 .rev()
@@ -84,7 +89,7 @@ impl Prospector<'_> {
             leads.extend(mining::undone(&merged.diffs, &later.diffs).into_iter().map(
                 |(file, line, quote, change)| {
                     Some(Lead {
-                        kind: Kind::LaterFix,
+                        kind: LeadKind::LaterFix,
                         url: self.url(later.pull.number),
                         commit: Some(pull.head.sha.clone()),
                         file,
@@ -137,7 +142,7 @@ impl Prospector<'_> {
             .map(|reply| format!("\n\nReply: {}", reply.body));
         let since = self.diff(&objects, [commit, &pull.head.sha], Some(&comment.path)).await?;
         Ok(Some(Lead {
-            kind: Kind::ReviewComment,
+            kind: LeadKind::ReviewComment,
             url: format!("{}#discussion_r{}", self.url(pull.number), comment.id),
             commit: Some(commit.clone()),
             file: comment.path.clone(),
@@ -169,18 +174,14 @@ impl Prospector<'_> {
 /// `None` for one that was imported, or whose code is past its retention.
 async fn of_outcome(
     store: &Store,
-    Entry { outcome, run_uid, quote, .. }: Entry,
+    StoredOutcome { outcome, run_uid, quote, .. }: StoredOutcome,
 ) -> Result<Option<Lead>> {
     let Some(uid) = run_uid.filter(|_| !quote.is_empty()) else { return Ok(None) };
     let fate = outcome.resolution.map_or("undecided", Resolution::name);
     Ok(Some(Lead {
-        kind: Kind::Ledger,
+        kind: LeadKind::Ledger,
         url: outcome.pr_url,
-        commit: store
-            .run_with_uid(&uid)
-            .await?
-            .and_then(|run| run.target)
-            .map(|target| target.head),
+        commit: store.history.run_with_uid(&uid).await?.map(|run| run.target.head),
         file: outcome.file_path,
         quote,
         span: Span { start: 1, end: 1 },

@@ -12,7 +12,7 @@ use reticent_eval::sheet::{Places, RunFile};
 
 use crate::args::Material;
 
-pub struct Located {
+pub struct ScoringInputs {
     pub golden: BTreeMap<String, Golden>,
     /// One for each repeat.
     pub places: Vec<Places>,
@@ -20,7 +20,7 @@ pub struct Located {
 }
 
 impl Material {
-    pub fn locate(&self, corpus: Option<&Path>) -> Result<Located> {
+    pub fn locate(&self, corpus: Option<&Path>) -> Result<ScoringInputs> {
         let run = self.run.as_deref().map(RunFile::read).transpose()?;
         let folder = match (&self.golden, corpus.or(run.as_ref().map(|run| &*run.manifest))) {
             (Some(folder), _) => folder.clone(),
@@ -42,11 +42,11 @@ impl Material {
                     .map(|(findings, judgements)| Places { findings, judgements }),
             ),
         };
-        Ok(Located { golden, places, run })
+        Ok(ScoringInputs { golden, places, run })
     }
 
     pub fn score(&self, beta: f64) -> Result<Score> {
-        let Located { golden, places, run } = self.locate(None)?;
+        let ScoringInputs { golden, places, run } = self.locate(None)?;
         let sheets = places.iter().map(Places::read).collect::<Result<Vec<_>>>();
         let is_unjudged = run.is_some() && places.iter().any(|places| !places.judgements.exists());
         let sheets =

@@ -9,17 +9,17 @@ use reticent_domain::describe::block;
 use reticent_domain::ids::Sha;
 use reticent_domain::label::Truth;
 use reticent_domain::text::count;
+use reticent_engine::{Change, MinedProblem, Reviewer};
 use reticent_eval::corpus::{Case, GOLDEN, MANIFEST};
 use reticent_eval::files;
 use reticent_eval::findings::{Golden, GoldenFinding};
-use reticent_eval::mining::{self, Lead, Reading};
+use reticent_eval::mining::{self, Interpretation, Lead};
 use reticent_github::ClosedPull;
-use reticent_review::{Change, Problem, Reviewer};
 use serde_json::Value;
 
 use super::bench::Bench;
-use super::code::Fetcher;
-use super::leads::{Merged, Prospector};
+use super::code::Upstream;
+use super::leads::{MergedPull, Prospector};
 use crate::Exit;
 use crate::args::MineArgs;
 use crate::commands::ledger::Access;
@@ -31,7 +31,7 @@ const MAX_LEADS: usize = 40;
 
 pub async fn run(args: &MineArgs, config: Option<&Path>) -> Result<Exit> {
     let (bench, process) =
-        (Bench::open(&args.bulk, Vec::new(), config).await?, Process::load(None, config)?);
+        (Bench::open(&args.bulk, Vec::new(), config)?, Process::load(None, config)?);
     let manifest = args.out.join(MANIFEST);
     // As plain JSON, so that whatever a person has added to an entry stays.
     let mut cases: Vec<Value> =
@@ -42,14 +42,21 @@ pub async fn run(args: &MineArgs, config: Option<&Path>) -> Result<Exit> {
             "no model is set, so duplicates stay, and all that people have not decided is pending",
         );
     }
-    let remote = Fetcher::new(&bench)?;
+    let remote = Upstream::new(&bench)?;
     let repo = remote.repository(&args.repository).await?;
-    let mut prospector =
-        Prospector { remote: &remote, repo, ledger: None, limits: bench.operator.settings.limits };
+    let mut prospector = Prospector {
+        remote: &remote,
+        repo,
+        ledger: None,
+        limits: bench.operator.settings.review.limits,
+    };
     if process.has_store() {
         let Access { store, settings } = Access::to_write(process.store().await?, &process).await?;
-        prospector.ledger =
-            store.ledger(&prospector.repo.name, &settings).await?.map(|ledger| (store, ledger));
+        prospector.ledger = store
+            .ledgers
+            .ledger(&prospector.repo.name, &settings)
+            .await?
+            .map(|ledger| (store, ledger));
     }
 
     let (mut all, mut failed) = (Vec::new(), 0);
@@ -60,7 +67,7 @@ pub async fn run(args: &MineArgs, config: Option<&Path>) -> Result<Exit> {
             prospector.diff(&objects, [&base, &head], None).await
         };
         match read.await {
-            Ok(diffs) => all.push(Merged { pull, diffs }),
+            Ok(diffs) => all.push(MergedPull { pull, diffs }),
             Err(error) => {
                 warn(&format!("#{} cannot be read: {error:#}", pull.number));
                 failed += 1;
@@ -77,7 +84,7 @@ pub async fn run(args: &MineArgs, config: Option<&Path>) -> Result<Exit> {
         .filter(|merged| !is_known(merged.pull.number))
         .map(|merged| (format!("#{}", merged.pull.number), merged))
         .collect();
-    let work = async |merged: &&Merged| mine(&bench, &prospector, merged, &all).await;
+    let work = async |merged: &&MergedPull| mine(&bench, &prospector, merged, &all).await;
 
     let (mut added, mut truths, mut results) = (0, Vec::new(), pin!(bench.each(&to_do, &work)));
     while let Some((_, result)) = results.next().await {
@@ -118,8 +125,8 @@ fn case(prospector: &Prospector<'_>, pull: &ClosedPull, head: &Sha) -> Case {
 async fn mine(
     bench: &Bench,
     prospector: &Prospector<'_>,
-    merged: &Merged,
-    all: &[Merged],
+    merged: &MergedPull,
+    all: &[MergedPull],
 ) -> Result<(Option<(Case, Vec<GoldenFinding>)>, String)> {
     let (found, untied) = prospector.leads(merged, all).await?;
     let (all_leads, mut leads) = (found.len() + untied, Vec::new());
@@ -168,13 +175,19 @@ async fn sort(
             .iter()
             .map(|lead| lead.to_json(|text| bench.operator.redactor.text(text)))
             .collect();
-        for Problem { leads, evidence: reasoning, message, tp_fp: truth, severity, category } in
-            model.sort_leads(&described).await?
+        for MinedProblem {
+            leads,
+            evidence: reasoning,
+            message,
+            tp_fp: truth,
+            severity,
+            category,
+        } in model.sort_leads(&described).await?
         {
             let leads: Vec<_> = leads.into_iter().map(|index| shown[index]).collect();
             findings.push(mining::golden_finding(
                 &leads,
-                Some(Reading { message, reasoning, truth, severity, category }),
+                Some(Interpretation { message, reasoning, truth, severity, category }),
             ));
         }
     }

@@ -25,7 +25,7 @@ const AGENT: &str = "reticent";
 
 pub async fn run(args: &RunArgs, config: Option<&Path>) -> Result<Exit> {
     let (corpus, bench) =
-        (Corpus::open(&args.corpus)?, Bench::open(&args.bulk, args.lens.clone(), config).await?);
+        (Corpus::open(&args.corpus)?, Bench::open(&args.bulk, args.lens.clone(), config)?);
     let is_chosen = |case: &&Case| {
         args.only.is_empty() || args.only.iter().any(|part| case.key().contains(part))
     };
@@ -56,7 +56,7 @@ pub async fn run(args: &RunArgs, config: Option<&Path>) -> Result<Exit> {
     }
     let work = async |&(case, places): &(&Case, &Places)| {
         let reviewed = bench.review(library.change(case).await?).await?;
-        save(case, &reviewed, places).await?;
+        save(case, &reviewed, places)?;
         let Reviewed { report, time, .. } = reviewed;
         let line = format!(
             "{} in {} s; {}. {}",
@@ -127,13 +127,13 @@ fn begin(args: &RunArgs, corpus: &Corpus, cases: &[&Case], bench: &Bench) -> Res
     Ok(run.places(&args.out))
 }
 
-async fn save(
+fn save(
     case: &Case,
-    Reviewed { store, run, report, time }: &Reviewed,
+    Reviewed { brief, chronicle, report, time }: &Reviewed,
     places: &Places,
 ) -> Result<()> {
-    let (outputs, transcripts) = (store.outputs(*run).await?, places.transcripts(&case.key()));
-    let commented = Memory::first_comments(&outputs, report, &case.head);
+    let (outputs, transcripts) = (&chronicle.outputs, places.transcripts(&case.key()));
+    let commented = Memory::first_comments(outputs, report, &case.head);
     let candidate = |finding: &reticent_domain::finding::Finding| Candidate {
         commented: Some(commented.contains(&finding.fingerprint)),
         ..Candidate::rated(finding, AGENT)
@@ -158,6 +158,6 @@ async fn save(
         return Ok(());
     }
     std::fs::create_dir_all(&transcripts)?;
-    artifacts::write(&transcripts, store, *run, report).await?;
+    artifacts::write(&transcripts, brief.as_ref(), chronicle, report)?;
     files::write(&path, &review)
 }

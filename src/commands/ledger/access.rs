@@ -22,7 +22,8 @@ impl Access {
         }
         let store =
             if process.has_store() { process.store().await? } else { Store::in_memory().await? };
-        let (mut access, own) = (Self::to_write(store, process).await?, &process.settings().ledger);
+        let (mut access, own) =
+            (Self::to_write(store, process).await?, &process.settings().review.ledger);
         if process.operator.file.sets(&["ledger"]) {
             ensure!(
                 Grouping::new(own).key() == Grouping::new(&access.settings).key(),
@@ -36,9 +37,12 @@ impl Access {
 
     /// The changes of voice that are recorded must be the service's, once there is one.
     pub async fn to_write(store: Store, process: &Process) -> Result<Self> {
-        let settings =
-            store.adopted_ledger_settings().await?.unwrap_or(process.settings().ledger.clone());
-        store.regroup_ledgers(&settings).await?;
+        let settings = store
+            .ledgers
+            .adopted_ledger_settings()
+            .await?
+            .unwrap_or(process.settings().review.ledger.clone());
+        store.ledgers.regroup_ledgers(&settings).await?;
         Ok(Self { store, settings })
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use reticent_domain::ledger::{Cohort, Grouping};
 use reticent_domain::text::{count, one_line};
+use reticent_engine::{Backtest, Replayed, Sequel};
 use reticent_repo::LocalRepo;
-use reticent_review::{Backtest, Replayed, Sequel};
 use serde_json::{Value, json};
 
 use crate::args::{BacktestArgs, TextFormat};
@@ -32,7 +32,7 @@ pub async fn run(args: &BacktestArgs, process: &Process) -> Result<String> {
     let repo = LocalRepo::open(&args.repo).await?;
     let history = repo.history(&repo.commit(&args.head).await?, args.commits).await?;
     let Backtest { findings, gaps, settings } =
-        reticent_review::backtest(&repo.objects, &history, &process.operator).await?;
+        reticent_engine::backtest(&repo.objects, &history, &process.operator).await?;
 
     let grouping = Grouping::new(&settings);
     let (mut cohorts, mut total) = (BTreeMap::<Cohort, Counts>::new(), Counts::default());
@@ -63,7 +63,7 @@ pub async fn run(args: &BacktestArgs, process: &Process) -> Result<String> {
             commit.short().into(),
             date.clone(),
             format!("{}:{}", finding.file, finding.start_line),
-            finding.rule.clone(),
+            finding.rule.to_string(),
             later,
         ]);
     }

@@ -8,9 +8,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use reticent_domain::ids::RepoName;
 use reticent_domain::ledger::DateOrder;
 use reticent_domain::ledger::export::Export;
+use reticent_domain::settings::LedgerSettings;
 use reticent_domain::text::{count, decode_exactly};
-use reticent_service::Worker;
-use reticent_store::{Imported, Ledger, Store};
+use reticent_store::{Imported, Ledger, Ledgers, Store};
 
 use super::Access;
 use crate::args::{ExportFormat, Order};
@@ -50,7 +50,7 @@ pub async fn import(path: &Path, order: Option<Order>, process: &Process) -> Res
     };
     let Access { store, settings } = Access::to_write(process.store().await?, process).await?;
     let Imported { new, updated, unchanged, repositories } =
-        store.import(export, &settings).await?;
+        store.ledgers.import(export, &settings).await?;
     let places = if repositories == 1 { "repository" } else { "repositories" };
     Ok(format!(
         "Imported {}{pins}, for {repositories} {places}; {updated} updated, {unchanged} known already.\n",
@@ -61,7 +61,7 @@ pub async fn import(path: &Path, order: Option<Order>, process: &Process) -> Res
 pub async fn export(store: &Store, ledgers: &[Ledger], format: ExportFormat) -> Result<String> {
     let mut all = Export::default();
     for ledger in ledgers {
-        let Export { outcomes, pins } = store.export(ledger).await?;
+        let Export { outcomes, pins } = store.ledgers.export(ledger).await?;
         all.outcomes.extend(outcomes);
         all.pins.extend(pins);
     }
@@ -77,12 +77,12 @@ pub async fn export(store: &Store, ledgers: &[Ledger], format: ExportFormat) -> 
     Ok(all.to_csv()?)
 }
 
-/// Fills a one-shot review's store. `repository` is whose record counts, where that is known.
+/// The ledger of a review from the command line, and whose it is. `repository` is whose record counts, where that is known.
 pub async fn load_policy(
     path: &Path,
     repository: Option<RepoName>,
-    worker: &mut Worker,
-) -> Result<()> {
+    settings: &LedgerSettings,
+) -> Result<Option<(Ledgers, RepoName)>> {
     let mut export = read(path, None)?;
     let of_outcomes = export.outcomes.iter().map(|outcome| &outcome.repository);
     let names: BTreeSet<_> = of_outcomes
@@ -92,7 +92,7 @@ pub async fn load_policy(
     let name: RepoName = match (repository, &Vec::from_iter(&names)[..]) {
         (Some(name), _) => name.in_lower_case(),
         (None, [only]) => only.parse()?,
-        (None, []) => return Ok(()),
+        (None, []) => return Ok(None),
         (None, all) => bail!(
             "{} covers {} repositories; name this one with --ledger-repo",
             path.display(),
@@ -103,7 +103,7 @@ pub async fn load_policy(
         warn(&format!("{} has nothing on {name}", path.display()));
     }
     export.outcomes.retain(|outcome| outcome.repository.parts().0 == name.parts().0);
-    worker.bus.store.import(export, &worker.operator.settings.ledger).await?;
-    worker.operator.ledger_name = Some(name);
-    Ok(())
+    let store = Store::in_memory().await?;
+    store.ledgers.import(export, settings).await?;
+    Ok(Some((store.ledgers, name)))
 }

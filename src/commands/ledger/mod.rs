@@ -5,12 +5,11 @@ mod backtest;
 pub mod files;
 mod report;
 
+pub use access::Access;
 use anyhow::{Context, Result, ensure};
 use reticent_domain::ledger::{Pin, Voice};
 use reticent_domain::text::count;
 use reticent_store::{Actor, Ledger};
-
-pub use access::Access;
 
 use super::spelling;
 use crate::args::{Chosen, LedgerCommand, PinTarget};
@@ -34,6 +33,7 @@ pub async fn run(command: LedgerCommand, process: &Process) -> Result<()> {
             spelling::check_rule(process, &rule)?;
             spelling::check_repository(&store, repository.as_str()).await?;
             let ledger = store
+                .ledgers
                 .ledger(&repository, &settings)
                 .await?
                 .unwrap_or(Ledger::blank(&repository, &settings));
@@ -49,12 +49,16 @@ pub async fn run(command: LedgerCommand, process: &Process) -> Result<()> {
         LedgerCommand::Forget { repository, actor } => {
             let Access { store, settings } = existing().await?;
             let ledger = store
+                .ledgers
                 .ledger(&repository, &settings)
                 .await?
                 .with_context(|| format!("the ledger has nothing on {repository}"))?;
             format!(
                 "Removed {}.\n",
-                count(store.forget_imports(&ledger, &actor.into()).await?, "imported outcome")
+                count(
+                    store.ledgers.forget_imports(&ledger, &actor.into()).await?,
+                    "imported outcome"
+                )
             )
         }
         LedgerCommand::Pin { target, voice } => {
@@ -72,9 +76,9 @@ pub async fn run(command: LedgerCommand, process: &Process) -> Result<()> {
 
 async fn ledgers(Access { store, settings }: &Access, chosen: &Chosen) -> Result<Vec<Ledger>> {
     let mut ledgers = Vec::new();
-    for known in store.ledgers().await? {
+    for known in store.ledgers.ledgers().await? {
         if chosen.repositories.as_ref().is_none_or(|glob| glob.matches(&known.name)) {
-            ledgers.extend(store.ledger(&known.name, settings).await?);
+            ledgers.extend(store.ledgers.ledger(&known.name, settings).await?);
         }
     }
     if let Some(glob) = &chosen.repositories {
@@ -98,9 +102,9 @@ async fn pin(
         at: jiff::Timestamp::now().as_millisecond(),
         ..pin
     };
-    let ledger = store.open_ledger(&target.repository, &settings).await?;
-    store.pin(&ledger, &pin).await?;
-    let policy = store.policy(&ledger, None).await?;
+    let ledger = store.ledgers.open_ledger(&target.repository, &settings).await?;
+    store.ledgers.pin(&ledger, &pin).await?;
+    let policy = store.ledgers.policy(&ledger, None).await?;
     let overruled = policy.record.pins.iter().filter(|older| {
         **older != pin && policy.judge().of_cohort(older.cohort()).reason == pin.to_string()
     });
@@ -119,8 +123,8 @@ async fn unpin(Access { store, settings }: Access, target: PinTarget) -> Result<
         .map_err(anyhow::Error::msg)?
         .cohort();
     let subject = format!("{} on {} in {}", cohort.rule, cohort.pattern, target.repository);
-    let was_pinned = match store.ledger(&target.repository, &settings).await? {
-        Some(ledger) => store.unpin(&ledger, &cohort, &target.actor.into()).await?,
+    let was_pinned = match store.ledgers.ledger(&target.repository, &settings).await? {
+        Some(ledger) => store.ledgers.unpin(&ledger, &cohort, &target.actor.into()).await?,
         None => false,
     };
     ensure!(was_pinned, "there is no pin of {subject}; `reticent ledger report` lists them");

@@ -49,7 +49,7 @@ pub async fn cohorts(
     );
     let (mut cohorts, mut pins) = (Vec::new(), Vec::new());
     for ledger in ledgers {
-        let mut policy = store.policy(ledger, None).await?;
+        let mut policy = store.ledgers.policy(ledger, None).await?;
         let mode = mode.unwrap_or(policy.settings.mode);
         policy.settings.mode = mode;
         for decision in policy.decisions() {
@@ -112,7 +112,9 @@ pub async fn changes(store: &Store, ledgers: &[Ledger], format: ReportFormat) ->
     let mut table = Table::new(["time", "repository", "pattern", "rule", "from", "to", "reason"]);
     let mut changes = Vec::new();
     for ledger in ledgers {
-        for change in store.voice_changes(ledger, None, MAX_CHANGES).await?.into_iter().rev() {
+        for change in
+            store.ledgers.voice_changes(ledger, None, MAX_CHANGES).await?.into_iter().rev()
+        {
             let mut json = change.to_json();
             json["repository"] = json!(ledger.name);
             changes.push(json);
@@ -145,7 +147,7 @@ pub async fn explain(
 ) -> Result<String> {
     let path = repository_path(path);
     let pattern = Grouping::new(&ledger.settings).pattern(&path);
-    let mut policy = store.policy(ledger, Some(&[pattern].into())).await?;
+    let mut policy = store.ledgers.policy(ledger, Some(&[pattern].into())).await?;
     let mode = mode.unwrap_or(policy.settings.mode);
     policy.settings.mode = mode;
     let decision = policy.judge().decide(&path, rule.trim());
@@ -160,7 +162,7 @@ pub async fn explain(
         format!("Acceptance: {}", shown(tally.acceptance())),
         format!("Rejection: {}", shown(tally.rejection())),
     ];
-    let changes = store.voice_changes(ledger, Some(&cohort), 10).await?;
+    let changes = store.ledgers.voice_changes(ledger, Some(&cohort), 10).await?;
     lines.extend(changes.iter().rev().map(|VoiceChange { at, from, decision }| {
         format!("{}: from {from} to {}, as {}", time(*at), decision.voice, decision.reason)
     }));

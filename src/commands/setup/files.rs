@@ -36,8 +36,9 @@ pub fn save(args: &SetupArgs, operator: &Settings, new: &NewApp) -> Result<Strin
     let path = |name: &str| args.dir.join(name);
     write_private(&path(KEY), &new.pem)?;
     let mut settings = toml::Table::new();
-    settings
-        .extend(operator.model.as_ref().map(|model| ("model".into(), model.to_string().into())));
+    settings.extend(
+        operator.review.model.as_ref().map(|model| ("model".into(), model.to_string().into())),
+    );
     settings
         .extend(operator.model_url.as_ref().map(|url| ("model_url".into(), url.as_str().into())));
     let (api_url, app_id) = (operator.github.api_url.as_str(), new.app.id as i64);
@@ -72,7 +73,7 @@ pub fn save(args: &SetupArgs, operator: &Settings, new: &NewApp) -> Result<Strin
             shlex::try_quote(&file.to_string_lossy())?
         ));
     }
-    let model = match operator.model {
+    let model = match operator.review.model {
         Some(_) => "the key of the model's provider",
         None => "RETICENT_MODEL and its provider's key",
     };

@@ -41,9 +41,12 @@ pub async fn pin(
     let (store, cohort) = (&viewer.dashboard.store, pin.cohort());
     if form.voice.is_some() {
         let at = jiff::Timestamp::now().as_millisecond();
-        store.pin(&ledger, &Pin { by: actor.name, reason: actor.reason, at, ..pin }).await?;
+        store
+            .ledgers
+            .pin(&ledger, &Pin { by: actor.name, reason: actor.reason, at, ..pin })
+            .await?;
     } else {
-        store.unpin(&ledger, &cohort, &actor).await?;
+        store.ledgers.unpin(&ledger, &cohort, &actor).await?;
     }
     Ok(Redirect::to(&links::cohort(&ledger.name, &cohort)))
 }
@@ -67,15 +70,21 @@ pub async fn grade(
         return Err(Problem::Refused("Grading needs write access to the repository."));
     }
     let actor = Actor { name: viewer.name.clone(), reason: command::reason(&form.reason) };
-    if !viewer.dashboard.store.grade(&ledger, id, form.resolution, &actor).await? {
+    if !viewer.dashboard.store.ledgers.grade(&ledger, id, form.resolution, &actor).await? {
         return Err(Problem::Invalid("Only a shadow finding can be graded.".into()));
     }
     Ok(Redirect::to(&format!("{}/shadow", links::ledger(&ledger.name))))
 }
 
 pub async fn export(InLedger(viewer, ledger): InLedger) -> Result<impl IntoResponse> {
-    let csv =
-        viewer.dashboard.store.export(&ledger).await?.to_csv().map_err(anyhow::Error::from)?;
+    let csv = viewer
+        .dashboard
+        .store
+        .ledgers
+        .export(&ledger)
+        .await?
+        .to_csv()
+        .map_err(anyhow::Error::from)?;
     let file = format!("attachment; filename=\"{}-outcomes.csv\"", ledger.name.parts().1);
     // Without a byte order mark, Excel does not take the file for UTF-8.
     Ok((

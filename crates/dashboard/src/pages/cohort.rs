@@ -4,13 +4,13 @@ use axum::extract::Query;
 use maud::{Markup, html};
 use reticent_domain::ledger::{Cohort, Decision, Share, Voice};
 use reticent_domain::text::clip;
-use reticent_store::{Entry, Ledger, Selection};
+use reticent_store::{Ledger, OutcomeFilter, StoredOutcome};
 
 use super::InLedger;
 use super::heat_map::changes_table;
 use super::ledgers::shares;
 use crate::format::{self, UNKNOWN};
-use crate::layout::{self, Page, Paging, ROWS_PER_PAGE, Tab};
+use crate::layout::{self, HtmlPage, Paging, ROWS_PER_PAGE, Tab};
 use crate::links;
 use crate::problem::{Problem, Result};
 use crate::viewer::Viewer;
@@ -22,16 +22,17 @@ pub async fn page(
     InLedger(viewer, ledger): InLedger,
     Query(cohort): Query<Cohort>,
     Query(paging): Query<Paging>,
-) -> Result<Page> {
+) -> Result<HtmlPage> {
     if [&cohort.pattern, &cohort.rule].iter().any(|part| part.contains('\0')) {
         return Err(Problem::NotFound);
     }
     let store = &viewer.dashboard.store;
-    let policy = store.policy(&ledger, Some(&[cohort.pattern.clone()].into())).await?;
+    let policy = store.ledgers.policy(&ledger, Some(&[cohort.pattern.clone()].into())).await?;
     let Decision { voice, reason, tally, .. } = policy.judge().of_cohort(cohort.clone());
-    let changes = store.voice_changes(&ledger, Some(&cohort), MAX_CHANGES).await?;
+    let changes = store.ledgers.voice_changes(&ledger, Some(&cohort), MAX_CHANGES).await?;
     let mut entries = store
-        .outcomes(&ledger, Selection::Cohort(&cohort), paging.skip(), ROWS_PER_PAGE + 1)
+        .ledgers
+        .outcomes(&ledger, OutcomeFilter::Cohort(&cohort), paging.skip(), ROWS_PER_PAGE + 1)
         .await?;
     let address = format!("{}/cohort", links::ledger(&ledger.name));
     let more =
@@ -64,11 +65,12 @@ pub async fn page(
 pub async fn to_grade(
     InLedger(viewer, ledger): InLedger,
     Query(paging): Query<Paging>,
-) -> Result<Page> {
+) -> Result<HtmlPage> {
     let mut entries = viewer
         .dashboard
         .store
-        .outcomes(&ledger, Selection::ToGrade, paging.skip(), ROWS_PER_PAGE + 1)
+        .ledgers
+        .outcomes(&ledger, OutcomeFilter::ToGrade, paging.skip(), ROWS_PER_PAGE + 1)
         .await?;
     let more = paging.cut(&mut entries, &format!("{}/shadow", links::ledger(&ledger.name)), &[]);
     let body = html! {
@@ -96,8 +98,8 @@ fn pin_form(viewer: &Viewer, ledger: &Ledger, cohort: &Cohort, current: Voice) -
     layout::form(viewer, &format!("{}/pins", links::ledger(&ledger.name)), fields)
 }
 
-fn outcomes(ledger: &Ledger, entries: &[Entry], when_empty: &str) -> Markup {
-    let row = |Entry { id, outcome, .. }: &Entry| {
+fn outcomes(ledger: &Ledger, entries: &[StoredOutcome], when_empty: &str) -> Markup {
+    let row = |StoredOutcome { id, outcome, .. }: &StoredOutcome| {
         let title = if outcome.title.is_empty() { &outcome.rule_id } else { &outcome.title };
         html! {
             td.whole { (format::time(outcome.posted_at)) }

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use axum::extract::Query;
 use maud::{Markup, html};
-use reticent_domain::ledger::{Cohort, Decision, Pin, Policy, Source, Voice};
+use reticent_domain::ledger::{Basis, Cohort, Decision, Pin, Policy, Voice};
 use reticent_domain::settings::LedgerMode;
 use reticent_store::{Ledger, VoiceChange};
 
 use super::InLedger;
 use crate::format::{self, UNKNOWN};
-use crate::layout::{self, Page, Paging, Tab};
+use crate::layout::{self, HtmlPage, Paging, Tab};
 use crate::links;
 use crate::problem::Result;
 use crate::viewer::Viewer;
@@ -22,13 +22,13 @@ const STEPS: [u8; 5] = [0, 15, 30, 50, 70];
 pub async fn page(
     InLedger(viewer, ledger): InLedger,
     Query(paging): Query<Paging>,
-) -> Result<Page> {
+) -> Result<HtmlPage> {
     let (store, address) = (&viewer.dashboard.store, links::ledger(&ledger.name));
     let mut patterns =
-        store.busiest_patterns(&ledger, paging.skip(), layout::ROWS_PER_PAGE + 1).await?;
+        store.ledgers.busiest_patterns(&ledger, paging.skip(), layout::ROWS_PER_PAGE + 1).await?;
     let more = paging.cut(&mut patterns, &address, &[]);
-    let policy = store.policy(&ledger, Some(&patterns.iter().cloned().collect())).await?;
-    let changes = store.voice_changes(&ledger, None, RECENT_CHANGES).await?;
+    let policy = store.ledgers.policy(&ledger, Some(&patterns.iter().cloned().collect())).await?;
+    let changes = store.ledgers.voice_changes(&ledger, None, RECENT_CHANGES).await?;
     let of_this = [("repository", ledger.name.as_str())];
     let body = html! {
         div.heading {
@@ -81,7 +81,7 @@ fn grid(ledger: &Ledger, patterns: &[String], policy: &Policy) -> Markup {
         };
         html! {
             @if tally != Default::default() {
-                a.cell.(class).inherited[source == Source::Organisation] href=(links::cohort(&ledger.name, &cohort)) title={ (voice) ": " (reason) } {
+                a.cell.(class).inherited[source == Basis::Organisation] href=(links::cohort(&ledger.name, &cohort)) title={ (voice) ": " (reason) } {
                     (layout::glyph(voice)) " " (rate.map_or(UNKNOWN.into(), format::percent))
                 }
             }

@@ -8,13 +8,13 @@ use reticent_store::LedgerSummary;
 use serde::Deserialize;
 
 use crate::format::{UNKNOWN, number};
-use crate::layout::{self, Page, Paging, Tab};
+use crate::layout::{self, HtmlPage, Paging, Tab};
 use crate::problem::Result;
 use crate::viewer::Viewing;
 use crate::{chart, links};
 
 #[derive(Deserialize)]
-pub struct Search {
+pub struct LedgersQuery {
     #[serde(default)]
     name: String,
 }
@@ -31,9 +31,9 @@ pub fn shares(tally: &Tally) -> Markup {
 
 pub async fn page(
     Extension(viewer): Viewing,
-    Query(search): Query<Search>,
+    Query(search): Query<LedgersQuery>,
     Query(paging): Query<Paging>,
-) -> Result<Page> {
+) -> Result<HtmlPage> {
     let wanted = search.name.trim().to_lowercase();
     let matching =
         viewer.ledgers().await?.into_iter().filter(|ledger| ledger.name.as_str().contains(&wanted));
@@ -42,6 +42,7 @@ pub async fn page(
     let totals = viewer
         .dashboard
         .store
+        .history
         .totals(&Vec::from_iter(ledgers.iter().map(|ledger| ledger.id)))
         .await?;
     let row = |ledger: &LedgerSummary| {

@@ -3,19 +3,20 @@
 use axum::extract::Path;
 use maud::html;
 use reticent_domain::ledger::{Voice, WHOLE};
-use reticent_store::{Entry, Selection};
+use reticent_store::{OutcomeFilter, StoredOutcome};
 
 use super::{InLedger, OutcomeId};
-use crate::layout::{self, Page, Tab};
+use crate::layout::{self, HtmlPage, Tab};
 use crate::problem::{Problem, Result};
 use crate::{format, links};
 
 pub async fn page(
     InLedger(viewer, ledger): InLedger,
     Path(OutcomeId { id }): Path<OutcomeId>,
-) -> Result<Page> {
-    let entry = viewer.dashboard.store.outcomes(&ledger, Selection::One(id), 0, 1).await?.pop();
-    let Entry { outcome, cohort, finding_id, run_uid, graded_by, quote, .. } =
+) -> Result<HtmlPage> {
+    let entry =
+        viewer.dashboard.store.ledgers.outcomes(&ledger, OutcomeFilter::One(id), 0, 1).await?.pop();
+    let StoredOutcome { outcome, cohort, finding_id, run_uid, graded_by, quote, .. } =
         entry.ok_or(Problem::NotFound)?;
     let title = if outcome.title.is_empty() { &outcome.rule_id } else { &outcome.title };
     let grading = html! {

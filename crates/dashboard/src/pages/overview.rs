@@ -11,7 +11,7 @@ use reticent_store::{Ledger, LedgerSummary};
 use serde::Deserialize;
 
 use crate::format::{self, UNKNOWN, number};
-use crate::layout::{self, Page, Tab};
+use crate::layout::{self, HtmlPage, Tab};
 use crate::problem::{Problem, Result};
 use crate::viewer::{Viewer, Viewing};
 use crate::{chart, links};
@@ -19,14 +19,14 @@ use crate::{chart, links};
 const RANGES: [u16; 3] = [14, 30, 90];
 
 #[derive(Deserialize)]
-pub struct Scope {
+pub struct OverviewQuery {
     #[serde(default)]
     repository: String,
     days: Option<u16>,
 }
 
 /// Each day up to today.
-pub async fn load(viewer: &Viewer, scope: &Scope) -> Result<Vec<(Date, Period)>> {
+pub async fn load(viewer: &Viewer, scope: &OverviewQuery) -> Result<Vec<(Date, Period)>> {
     let (days, most) = (scope.days.unwrap_or(RANGES[1]), RANGES[2]);
     if !(2..=most).contains(&days) {
         return Err(Problem::Invalid(format!("`days` must be from 2 to {most}.")));
@@ -42,7 +42,7 @@ pub async fn load(viewer: &Viewer, scope: &Scope) -> Result<Vec<(Date, Period)>>
     let first = TimeZone::UTC.to_datetime(Timestamp::now()).date() - (i64::from(days) - 1).days();
     Ok(first
         .series(1.day())
-        .zip(viewer.dashboard.store.trend(ledgers.as_deref(), days).await?)
+        .zip(viewer.dashboard.store.history.trend(ledgers.as_deref(), days).await?)
         .collect())
 }
 
@@ -104,7 +104,10 @@ fn metrics(total: &Period) -> [Metric; 6] {
     ]
 }
 
-pub async fn page(Extension(viewer): Viewing, Query(scope): Query<Scope>) -> Result<Page> {
+pub async fn page(
+    Extension(viewer): Viewing,
+    Query(scope): Query<OverviewQuery>,
+) -> Result<HtmlPage> {
     let (dates, days): (Vec<_>, Vec<_>) = load(&viewer, &scope).await?.into_iter().unzip();
     let total = Period::total(&days);
     let size = days.len().div_ceil(RANGES[1].into());

@@ -10,7 +10,7 @@ use reticent_queue::Queue;
 use reticent_store::{Backlog, DeadJob};
 
 use crate::format::{self, number};
-use crate::layout::{self, Page, Tab};
+use crate::layout::{self, HtmlPage, Tab};
 use crate::problem::Result;
 use crate::viewer::{Viewer, Viewing};
 
@@ -33,7 +33,7 @@ pub async fn load(viewer: &Viewer) -> Result<Queues> {
     let store = &viewer.dashboard.store;
     let mut backlogs = Vec::new();
     for role in [Role::Worker, Role::Publisher] {
-        backlogs.push((role, store.backlog(role).await?));
+        backlogs.push((role, store.jobs.backlog(role).await?));
     }
     let depths = async {
         let broker = viewer.dashboard.broker.as_ref()?;
@@ -41,15 +41,15 @@ pub async fn load(viewer: &Viewer) -> Result<Queues> {
     };
     Ok(Queues {
         backlogs,
-        waiting_runs: store.waiting_runs().await?,
-        dead_count: store.count_dead_jobs().await?,
-        dead_jobs: store.newest_dead_jobs(MAX_ROWS as u32).await?,
+        waiting_runs: store.jobs.waiting_runs().await?,
+        dead_count: store.jobs.count_dead_jobs().await?,
+        dead_jobs: store.jobs.newest_dead_jobs(MAX_ROWS as u32).await?,
         depths: tokio::time::timeout(BROKER_TIMEOUT, depths).await.ok().flatten(),
-        pauses: store.pauses().await?,
+        pauses: store.pauses.pauses().await?,
     })
 }
 
-pub async fn page(Extension(viewer): Viewing) -> Result<Page> {
+pub async fn page(Extension(viewer): Viewing) -> Result<HtmlPage> {
     let Queues { backlogs, waiting_runs, dead_count, dead_jobs, depths, pauses } =
         load(&viewer).await?;
     let backlog = |(role, backlog): &(Role, Backlog)| {

@@ -5,15 +5,15 @@ use axum::extract::Path;
 use maud::{Markup, html};
 use reticent_domain::finding::{Dropped, Finding};
 use reticent_domain::funnel::funnel;
-use reticent_domain::job::Task;
 use reticent_domain::memory::Memory;
+use reticent_domain::pass::Pass;
 use reticent_domain::report::Report;
 use reticent_github::Host;
-use reticent_store::{Run, RunState, Step};
+use reticent_store::{Run, RunState, RunStep};
 
 use crate::format::{self, number};
-use crate::layout::{self, Page, Tab};
-use crate::problem::{Problem, Result};
+use crate::layout::{self, HtmlPage, Tab};
+use crate::problem::Result;
 use crate::viewer::{Viewer, Viewing};
 use crate::{chart, links};
 
@@ -22,13 +22,13 @@ pub struct Story {
     /// What the run itself found.
     pub report: Report,
     pub funnel: [(&'static str, usize); 7],
-    pub steps: Vec<Step>,
+    pub steps: Vec<RunStep>,
 }
 
 pub async fn load(viewer: &Viewer, uid: &str) -> Result<Story> {
     let (store, run) = (&viewer.dashboard.store, viewer.run(uid).await?);
-    let (_, mut report) = store.own_report(&run).await?;
-    let published = store.report(run.id).await?;
+    let (_, mut report) = store.history.own_report(&run).await?;
+    let published = store.runs.report(run.id).await?;
     let funnel = funnel(&report, published.as_ref().filter(|_| !run.is_shadow));
     // Passes that are still to come, or were cancelled by a push, are no shortcoming.
     report.reasons = match (published, run.state) {
@@ -36,25 +36,25 @@ pub async fn load(viewer: &Viewer, uid: &str) -> Result<Story> {
         (None, RunState::Incomplete) => vec!["The review could not be published.".into()],
         (None, _) => Vec::new(),
     };
-    Ok(Story { steps: store.steps(run.id).await?, run, report, funnel })
+    Ok(Story { steps: store.history.steps(run.id).await?, run, report, funnel })
 }
 
-pub fn name(task: &Task) -> String {
+pub fn name(step: &RunStep) -> String {
     let of_chunk = |name: String, chunk: usize| {
         if chunk == 0 { name } else { format!("{name}, chunk {}", chunk + 1) }
     };
-    match task {
-        Task::Lens(focus) => of_chunk(focus.lens.clone(), focus.chunk),
-        Task::Refute(focus) => of_chunk(format!("refute {}", focus.lens), focus.chunk),
-        other => other.to_string(),
+    match &step.pass {
+        Some(Pass::Lens(focus)) => of_chunk(focus.lens.to_string(), focus.chunk),
+        Some(Pass::Refute(focus)) => of_chunk(format!("refute {}", focus.lens), focus.chunk),
+        _ => step.key.clone(),
     }
 }
 
-pub async fn page(Extension(viewer): Viewing, Path(uid): Path<String>) -> Result<Page> {
+pub async fn page(Extension(viewer): Viewing, Path(uid): Path<String>) -> Result<HtmlPage> {
     let Story { run, report, funnel, steps } = load(&viewer, &uid).await?;
-    let target = run.target.as_ref().ok_or(Problem::NotFound)?;
+    let target = &run.target;
     let (repo, pull) = (&target.pull.repo.name, target.pull.number);
-    let memory = viewer.dashboard.store.memory(&target.pull).await?;
+    let memory = viewer.dashboard.store.pulls.memory(&target.pull).await?;
     let on_github = format!(
         "{}/pull/{pull}",
         Host::new(&viewer.dashboard.settings.github.api_url).web_url(repo)
@@ -91,22 +91,21 @@ pub async fn page(Extension(viewer): Viewing, Path(uid): Path<String>) -> Result
     Ok(layout::page(&viewer, Tab::Runs, &format!("{repo}#{pull}"), body))
 }
 
-fn timeline(run: &Run, steps: &[Step]) -> Markup {
+fn timeline(run: &Run, steps: &[RunStep]) -> Markup {
     let now = jiff::Timestamp::now().as_millisecond();
     let last = steps.iter().map(|step| step.ended_at.unwrap_or(now)).max().unwrap_or(now);
     let share = |time: i64| (time - run.created_at) as f64 / (last - run.created_at).max(1) as f64;
-    let row = |step: &Step| {
+    let row = |step: &RunStep| {
         let end = step.ended_at.unwrap_or(now);
         let start = match step.started_at {
             Some(start) if step.state != "ready" => start,
-            // The job of an earlier release has no start.
-            None if step.attempts > 0 => step.created_at,
+
             _ => end,
         };
         let class =
             if matches!(step.state.as_str(), "failed" | "skipped") { "failed" } else { "working" };
         html! {
-            td.whole { @if step.has_transcript { a href={ (links::run(&run.uid)) "/" (step.task) } { (name(&step.task)) } } @else { (name(&step.task)) } }
+            td.whole { @if step.has_transcript { a href={ (links::run(&run.uid)) "/" (step.key) } { (name(step)) } } @else { (name(step)) } }
             td.whole { (step.state) @if step.attempts > 1 { ", attempt " (step.attempts) } }
             td.wide { (chart::bar(&[("waiting", share(step.created_at), share(start)), (class, share(start), share(end))])) }
             td.number { (format::duration((end - start) as f64 / 1000.0)) }
@@ -135,7 +134,7 @@ fn candidates(report: &Report, memory: &Memory) -> Markup {
     };
     let kept = |finding: &Finding| {
         let now = memory.known_as(finding).map_or("not posted".into(), |known| known.status());
-        let more = html! { p { (finding.message) } @if let Some(why) = &finding.confirmation { p.muted { "The refuter: " (why) } } };
+        let more = html! { p { (finding.message) } @if let Some(why) = finding.source.confirmation() { p.muted { "The refuter: " (why) } } };
         row(
             &finding.title,
             &format!("{}, {}", finding.file, finding.place()),

@@ -6,13 +6,13 @@ use maud::{Markup, html};
 use reticent_store::Run;
 use serde::Deserialize;
 
-use crate::layout::{self, Page, Paging, ROWS_PER_PAGE, Tab};
+use crate::layout::{self, HtmlPage, Paging, ROWS_PER_PAGE, Tab};
 use crate::problem::Result;
 use crate::viewer::Viewing;
 use crate::{format, links};
 
 #[derive(Deserialize)]
-pub struct Scope {
+pub struct RunsQuery {
     #[serde(default)]
     repository: String,
 }
@@ -23,20 +23,21 @@ pub fn state(run: &Run) -> Markup {
 
 pub async fn page(
     Extension(viewer): Viewing,
-    Query(Scope { repository }): Query<Scope>,
+    Query(RunsQuery { repository }): Query<RunsQuery>,
     Query(paging): Query<Paging>,
-) -> Result<Page> {
+) -> Result<HtmlPage> {
     let store = &viewer.dashboard.store;
     let repo_ids = match repository.as_str() {
         "" => viewer.repo_ids(),
         name => Some(Vec::from_iter(viewer.ledger(name).await?.repo_id)),
     };
-    let mut runs = store.recent_runs(repo_ids.as_deref(), paging.skip(), ROWS_PER_PAGE + 1).await?;
+    let mut runs =
+        store.history.recent_runs(repo_ids.as_deref(), paging.skip(), ROWS_PER_PAGE + 1).await?;
     let more = paging.cut(&mut runs, "/runs", &[("repository", &repository)]);
     let mut rows = Vec::new();
     for id in runs {
-        let (run, report) = (store.run(id).await?, store.report(id).await?);
-        let Some(target) = &run.target else { continue };
+        let (run, report) = (store.runs.run(id).await?, store.runs.report(id).await?);
+        let target = &run.target;
         rows.push(html! {
             td.whole { (format::time(run.created_at)) }
             td.prose {

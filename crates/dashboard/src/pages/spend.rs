@@ -4,13 +4,13 @@ use axum::Extension;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
-use reticent_domain::budget::{Amount, Kind};
+use reticent_domain::budget::{Amount, BudgetKind};
 use reticent_domain::spending::{self, Dimension, Spending};
 use reticent_store::Standing;
 
 use crate::chart;
 use crate::format::{self, number};
-use crate::layout::{self, Page, Tab};
+use crate::layout::{self, HtmlPage, Tab};
 use crate::problem::Result;
 use crate::viewer::{Viewer, Viewing};
 
@@ -18,7 +18,7 @@ const MAX_ROWS: usize = 25;
 /// From here on a budget is shown as near its end, as by the alert.
 const NEAR: f64 = 0.8;
 
-pub struct Budget {
+pub struct BudgetRow {
     pub standing: Standing,
     pub ceiling: Amount,
     /// Of tokens or of money, whichever is nearer to its ceiling.
@@ -27,7 +27,7 @@ pub struct Budget {
 
 pub struct Month {
     /// Fullest first.
-    pub budgets: Vec<Budget>,
+    pub budgets: Vec<BudgetRow>,
     pub total: Spending,
     pub forecast_factor: f64,
     /// Dearest first.
@@ -40,14 +40,14 @@ pub async fn load(viewer: &Viewer) -> Result<Month> {
     let (store, settings) = (&viewer.dashboard.store, &viewer.dashboard.settings);
     let budget = |standing: Standing| {
         let ceiling = standing.kind.ceiling(&standing.holder, settings);
-        Budget { used: standing.spent.share_of(ceiling), standing, ceiling }
+        BudgetRow { used: standing.spent.share_of(ceiling), standing, ceiling }
     };
-    let mut budgets: Vec<_> = store.standings().await?.into_iter().map(budget).collect();
+    let mut budgets: Vec<_> = store.accounts.standings().await?.into_iter().map(budget).collect();
     budgets.retain(|budget| budget.ceiling != Amount::UNLIMITED);
     budgets.sort_by(|a, b| b.used.total_cmp(&a.used));
 
     let now = TimeZone::UTC.to_datetime(Timestamp::now());
-    let usage = store.usage_by_repository(now.date().first_of_month(), now.date()).await?;
+    let usage = store.accounts.usage_by_repository(now.date().first_of_month(), now.date()).await?;
     let by = |dimensions: &[Dimension]| {
         let sums = spending::break_down(&usage, dimensions, settings);
         let mut sums: Vec<_> = sums.into_iter().map(|(key, sum)| (key.concat(), sum)).collect();
@@ -66,7 +66,7 @@ pub async fn load(viewer: &Viewer) -> Result<Month> {
     })
 }
 
-pub async fn page(Extension(viewer): Viewing) -> Result<Page> {
+pub async fn page(Extension(viewer): Viewing) -> Result<HtmlPage> {
     let month = load(&viewer).await?;
     let forecast =
         |sum: &Spending| format::cost(sum.cost_usd().map(|cost| cost * month.forecast_factor));
@@ -90,7 +90,7 @@ pub async fn page(Extension(viewer): Viewing) -> Result<Page> {
     let (tokens, cached) = (month.total.tokens.total(), month.total.tokens.cache_read_tokens);
     // The few wide budgets matter more than the many of single repositories.
     let (of_repositories, wide): (Vec<_>, Vec<_>) =
-        month.budgets.iter().partition(|budget| budget.standing.kind == Kind::RepositoryDay);
+        month.budgets.iter().partition(|budget| budget.standing.kind == BudgetKind::RepositoryDay);
     let budgets =
         wide.into_iter().take(MAX_ROWS).chain(of_repositories.into_iter().take(MAX_ROWS / 2));
     let body = html! {
@@ -113,7 +113,7 @@ pub async fn page(Extension(viewer): Viewing) -> Result<Page> {
 }
 
 fn budget_row(
-    Budget { standing: Standing { kind, holder, spent }, ceiling, used }: &Budget,
+    BudgetRow { standing: Standing { kind, holder, spent }, ceiling, used }: &BudgetRow,
 ) -> Markup {
     let class = match *used {
         1.0.. => "spent",

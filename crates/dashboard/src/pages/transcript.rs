@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use reticent_model::Entry;
 
 use super::run::name;
-use crate::layout::{self, Page, Tab};
+use crate::layout::{self, HtmlPage, Tab};
 use crate::links;
 use crate::problem::{Problem, Result};
 use crate::viewer::Viewing;
@@ -14,12 +14,12 @@ use crate::viewer::Viewing;
 pub async fn page(
     Extension(viewer): Viewing,
     Path((uid, pass)): Path<(String, String)>,
-) -> Result<Page> {
+) -> Result<HtmlPage> {
     let (store, run) = (&viewer.dashboard.store, viewer.run(&uid).await?);
-    let step = store.steps(run.id).await?.into_iter().find(|step| step.task.to_string() == pass);
+    let step = store.history.steps(run.id).await?.into_iter().find(|step| step.key == pass);
     let step = step.ok_or(Problem::NotFound)?;
-    let attempts: Vec<Vec<Entry>> = store.transcripts_of(&step).await?;
-    let title = format!("Transcript: {}", name(&step.task));
+    let attempts: Vec<Vec<Entry>> = store.history.transcripts(run.id, &step.key).await?;
+    let title = format!("Transcript: {}", name(&step));
     let body = html! {
         h1 { (title) }
         p.muted { "Of " a href=(links::run(&run.uid)) { "run " (run.short_uid()) } ". The diff, guidelines and tickets that open every pass are not repeated here." }

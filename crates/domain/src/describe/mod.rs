@@ -8,10 +8,9 @@ mod written;
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 pub use graph::{Edge, Graph, MAX_NODES, Mark, Node, Shape};
-pub use written::{Diagram, DiagramEdit, Edits, Kind, Section, Sentence, Written};
+use serde::{Deserialize, Serialize};
+pub use written::{Diagram, DiagramEdit, DiagramKind, Edits, Section, Sentence, Written};
 
 use crate::diff::{Edit, FileDiff};
 use crate::identity::digest;
@@ -120,8 +119,8 @@ impl Description {
         parsed.chain(written.map(|sentence| &sentence.text)).map(String::as_str).collect()
     }
 
-    pub fn diagrams(&self, kind: Kind) -> Vec<&Graph> {
-        let parsed = self.paths.iter().filter(|_| kind == Kind::Path);
+    pub fn diagrams(&self, kind: DiagramKind) -> Vec<&Graph> {
+        let parsed = self.paths.iter().filter(|_| kind == DiagramKind::Path);
         let drawn = self.state.written.diagrams.iter().filter(|diagram| diagram.kind == kind);
         parsed.chain(drawn.map(|diagram| &diagram.graph)).collect()
     }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{Description, Graph, Kind, Section};
+use super::{Description, DiagramKind, Graph, Section};
 use crate::publish::markdown::{fenced, prose};
 use crate::text::count;
 
@@ -58,10 +58,11 @@ impl Description {
             );
         }
         let mut has_pictures = false;
-        for (kind, heading) in [(Kind::Flow, "Behaviour"), (Kind::Path, "Code paths")] {
+        for (kind, heading) in [(DiagramKind::Flow, "Behaviour"), (DiagramKind::Path, "Code paths")]
+        {
             let mut pictures: Vec<_> = self.diagrams(kind).into_iter().map(picture).collect();
             // Several pictures would push the conversation off the screen.
-            if kind == Kind::Path && pictures.len() > 1 {
+            if kind == DiagramKind::Path && pictures.len() > 1 {
                 let rest = pictures.split_off(1);
                 let more = count(rest.len(), "more function");
                 pictures.push(format!(

@@ -49,14 +49,14 @@ impl Section {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Diagram {
     pub id: String,
-    pub kind: Kind,
+    pub kind: DiagramKind,
     #[serde(flatten)]
     pub graph: Graph,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum DiagramKind {
     Flow,
     Path,
 }
@@ -76,7 +76,7 @@ pub struct Edits {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct DiagramEdit {
     pub id: String,
-    pub kind: Kind,
+    pub kind: DiagramKind,
     pub title: String,
     pub nodes: Vec<Node>,
     /// All of them, or none to keep those that there are.

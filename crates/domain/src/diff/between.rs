@@ -59,14 +59,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::diff::{Content, Side, Status};
+    use crate::diff::{Content, FileStatus, Side};
 
     proptest! {
         #![proptest_config(crate::fixtures::seeded())]
 
         #[test]
         fn every_line_has_its_own_number_and_no_change_is_missed(base in "([abc]?\n){0,20}", head in "([abc]?\n){0,20}") {
-            let file = FileChange { path: "a".into(), status: Status::Modified, content: Content::Text };
+            let file = FileChange { path: "a".into(), status: FileStatus::Modified, content: Content::Text };
             let whole = FileDiff::between(file.clone(), &base, &head, |_| true);
             prop_assert_eq!(whole.other_side(Side::Base, &base), Some(head.clone()));
 

@@ -8,10 +8,9 @@ mod parse;
 use std::borrow::Cow;
 use std::fmt::Write;
 
+pub use parse::{DiffError, commit_messages, parse};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-pub use parse::{DiffError, commit_messages, parse};
 
 use crate::text::clip;
 
@@ -29,7 +28,7 @@ pub enum Side {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum FileStatus {
     Added,
     Modified,
     Deleted,
@@ -50,7 +49,7 @@ pub enum Content {
 pub struct FileChange {
     /// The path at head, or at base for a deleted file.
     pub path: String,
-    pub status: Status,
+    pub status: FileStatus,
     pub content: Content,
 }
 
@@ -58,8 +57,8 @@ impl FileChange {
     /// `None` when the file does not exist on that side.
     pub fn path_at(&self, side: Side) -> Option<&str> {
         match (&self.status, side) {
-            (Status::Added, Side::Base) | (Status::Deleted, Side::Head) => None,
-            (Status::Renamed { from }, Side::Base) => Some(from),
+            (FileStatus::Added, Side::Base) | (FileStatus::Deleted, Side::Head) => None,
+            (FileStatus::Renamed { from }, Side::Base) => Some(from),
             _ => Some(&self.path),
         }
     }
@@ -72,10 +71,10 @@ impl FileChange {
     /// The path and what happened to it, for a model to read.
     pub fn heading(&self) -> String {
         match &self.status {
-            Status::Added => format!("{} (added)", self.path),
-            Status::Modified => format!("{} (modified)", self.path),
-            Status::Deleted => format!("{} (deleted)", self.path),
-            Status::Renamed { from } => format!("{} (renamed from {from})", self.path),
+            FileStatus::Added => format!("{} (added)", self.path),
+            FileStatus::Modified => format!("{} (modified)", self.path),
+            FileStatus::Deleted => format!("{} (deleted)", self.path),
+            FileStatus::Renamed { from } => format!("{} (renamed from {from})", self.path),
         }
     }
 }

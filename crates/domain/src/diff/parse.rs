@@ -2,7 +2,7 @@
 
 use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
 
-use super::{Content, Edit, FileChange, FileDiff, Hunk, Line, Status};
+use super::{Content, Edit, FileChange, FileDiff, FileStatus, Hunk, Line};
 use crate::text::decode;
 
 /// Over all files. It bounds the memory that forged hunk headers can ask for.
@@ -70,14 +70,18 @@ pub fn commit_messages(diff: &[u8]) -> Vec<String> {
 
 fn file_diff(patch: &FilePatch<'_, [u8]>) -> FileDiff {
     let (path, status) = match patch.operation() {
-        FileOperation::Create(path) => (unprefixed(path), Status::Added),
-        FileOperation::Delete(path) => (unprefixed(path), Status::Deleted),
+        FileOperation::Create(path) => (unprefixed(path), FileStatus::Added),
+        FileOperation::Delete(path) => (unprefixed(path), FileStatus::Deleted),
         FileOperation::Modify { original, modified } => {
-            (modified_path(&decode(original), &decode(modified)), Status::Modified)
+            (modified_path(&decode(original), &decode(modified)), FileStatus::Modified)
         }
-        FileOperation::Rename { from, to } => (decode(to), Status::Renamed { from: decode(from) }),
+        FileOperation::Rename { from, to } => {
+            (decode(to), FileStatus::Renamed { from: decode(from) })
+        }
         // The hunks of a copy are relative to its source, as those of a rename are.
-        FileOperation::Copy { from, to } => (decode(to), Status::Renamed { from: decode(from) }),
+        FileOperation::Copy { from, to } => {
+            (decode(to), FileStatus::Renamed { from: decode(from) })
+        }
     };
     let hunks: Vec<_> =
         patch.patch().as_text().map_or(&[][..], |text| text.hunks()).iter().map(hunk).collect();

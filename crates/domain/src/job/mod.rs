@@ -6,12 +6,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::output::{Duplicate, Merged, Outline, Output, Progress, Sifted};
+pub use self::output::{Duplicate, Merged, Outline, Output, Sifted};
 use crate::command::Depth;
 use crate::describe::Description;
 use crate::event::{Expected, Hint};
 use crate::ids::{PullRef, Repo, Sha};
-use crate::settings::split_member;
 
 /// The kind of process that runs a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,21 +25,6 @@ impl Role {
             Self::Worker => "worker",
             Self::Publisher => "publisher",
         }
-    }
-}
-
-/// One lens, or one pack, on one chunk.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Focus {
-    pub chunk: usize,
-    /// With the member's number, for a further model of an ensemble.
-    pub lens: String,
-}
-
-impl Focus {
-    /// The lens or pack whose brief it follows.
-    pub fn brief(&self) -> &str {
-        split_member(&self.lens).0
     }
 }
 
@@ -70,15 +54,15 @@ pub enum Task {
         answer: Option<Answer>,
     },
     /// Give a commit that is not reviewed its skipped check.
-    WaveThrough {
+    #[serde(rename = "wave_through")]
+    MarkSkipped {
         repo: Repo,
         head: Sha,
         why: Skip,
     },
-    /// Write a description. `pull` is absent for a change that is not on GitHub, and `asked_in`
-    /// is the comment of a person who asked for it.
+    /// Write a description. `asked_in` is the comment of a person who asked for it.
     Describe {
-        pull: Option<PullRef>,
+        pull: PullRef,
         asked_in: Option<i64>,
     },
     /// Put a description into the body, if the pull request is still at this head.
@@ -97,10 +81,12 @@ pub enum Task {
     Plan,
     /// Show on the check that the review is under way.
     Announce,
-    Lens(Focus),
-    Refute(Focus),
-    Recheck,
-    Merge,
+    /// The lenses and refuters of one chunk. The first chunk's also rechecks earlier findings.
+    Lens {
+        chunk: usize,
+    },
+    /// Merge what the lenses have found.
+    Conclude,
     Publish,
 }
 
@@ -155,7 +141,7 @@ impl Task {
 
     pub fn role(&self) -> Role {
         match self {
-            Self::WaveThrough { .. }
+            Self::MarkSkipped { .. }
             | Self::Sync { .. }
             | Self::Redeliver
             | Self::Amend { .. }
@@ -165,9 +151,28 @@ impl Task {
         }
     }
 
-    /// Whether it is one of a run's passes.
-    pub fn calls_a_model(&self) -> bool {
-        matches!(self, Self::Lens(_) | Self::Refute(_) | Self::Recheck | Self::Merge)
+    pub fn runs_passes(&self) -> bool {
+        matches!(self, Self::Lens { .. } | Self::Conclude)
+    }
+
+    /// Of the jobs that share a lane, one runs at a time. `pull` is that of the job's run.
+    pub fn lane(&self, pull: Option<&PullRef>) -> Option<String> {
+        match (self, pull) {
+            (Self::Intake { pull, .. }, _) => Some(format!("intake {pull}")),
+            (Self::Respond { pull, .. }, _) => Some(format!("respond {pull}")),
+            (Self::MarkSkipped { repo, head, .. }, _) => {
+                Some(format!("publish {} {head}", repo.key()))
+            }
+            (Self::Describe { pull, .. }, _) => Some(format!("describe {pull}")),
+            (Self::Survey { installation }, _) => Some(format!("survey {installation}")),
+            (Self::Redeliver, _) => Some(self.to_string()),
+            // The plan reads the pull request's memory, so it must not overlap with a job that writes it.
+            (Self::Sync { pull, .. } | Self::Amend { pull, .. }, _)
+            | (Self::Plan | Self::Announce | Self::Publish, Some(pull)) => {
+                Some(format!("publish {pull}"))
+            }
+            _ => None,
+        }
     }
 
     /// The repository of a job that belongs to no run.
@@ -177,8 +182,8 @@ impl Task {
             | Self::Respond { pull, .. }
             | Self::Sync { pull, .. }
             | Self::Amend { pull, .. }
-            | Self::Describe { pull: Some(pull), .. } => Some(&pull.repo),
-            Self::Rerun { repo, .. } | Self::WaveThrough { repo, .. } => Some(repo),
+            | Self::Describe { pull, .. } => Some(&pull.repo),
+            Self::Rerun { repo, .. } | Self::MarkSkipped { repo, .. } => Some(repo),
             _ => None,
         }
     }
@@ -204,15 +209,14 @@ impl Task {
                 | Self::Sync { answer: Some(_), .. }
                 | Self::Describe { asked_in: Some(_), .. }
                 | Self::Amend { asked_in: Some(_), .. }
-                | Self::WaveThrough { why: Skip::MergeQueue, .. }
+                | Self::MarkSkipped { why: Skip::MergeQueue, .. }
         )
     }
 
-    /// The lens or pack, or else the kind of job.
+    /// The kind of job.
     pub fn label(&self) -> String {
         match self {
-            Self::Lens(focus) => focus.brief().into(),
-            Self::Refute(_) => "refute".into(),
+            Self::Lens { .. } => "lens".into(),
             other => other.to_string(),
         }
     }
@@ -220,8 +224,8 @@ impl Task {
     /// Higher runs first: a started review is finished before another gets going.
     pub fn priority(&self) -> i64 {
         match self {
-            Self::Lens(_) | Self::Describe { .. } | Self::Sync { answer: None, .. } => 0,
-            Self::Plan | Self::Refute(_) => 1,
+            Self::Lens { .. } | Self::Describe { .. } | Self::Sync { answer: None, .. } => 0,
+            Self::Plan => 1,
             _ => 2,
         }
     }
@@ -232,7 +236,7 @@ impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Intake { .. } => f.write_str("intake"),
-            Self::WaveThrough { .. } => f.write_str("wave-through"),
+            Self::MarkSkipped { .. } => f.write_str("wave-through"),
             Self::Rerun { .. } => f.write_str("rerun"),
             Self::Respond { .. } => f.write_str("respond"),
             Self::Sync { .. } => f.write_str("sync"),
@@ -240,12 +244,11 @@ impl fmt::Display for Task {
             Self::Amend { .. } => f.write_str("amend"),
             Self::Survey { .. } => f.write_str("survey"),
             Self::Redeliver => f.write_str("redeliver"),
-            Self::Recheck => f.write_str("recheck"),
+
             Self::Plan => f.write_str("plan"),
             Self::Announce => f.write_str("announce"),
-            Self::Lens(Focus { chunk, lens }) => write!(f, "lens-{chunk}-{lens}"),
-            Self::Refute(Focus { chunk, lens }) => write!(f, "refute-{chunk}-{lens}"),
-            Self::Merge => f.write_str("merge"),
+            Self::Lens { chunk } => write!(f, "lens-{chunk}"),
+            Self::Conclude => f.write_str("conclude"),
             Self::Publish => f.write_str("publish"),
         }
     }
@@ -259,7 +262,7 @@ impl From<Hint> for Task {
             Hint::RerunAsked { repo, head } => Self::Rerun { repo, head },
             Hint::InstallationChanged { installation } => Self::Survey { installation },
             Hint::MergeQueued { repo, head } => {
-                Self::WaveThrough { repo, head, why: Skip::MergeQueue }
+                Self::MarkSkipped { repo, head, why: Skip::MergeQueue }
             }
         }
     }

@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::account::Skipped;
 use crate::budget::Shortfall;
-use crate::finding::{Dropped, Fate, Finding};
+use crate::finding::{self, Dropped, Fate, Finding};
 use crate::ids::Sha;
 use crate::ledger::Policy;
 use crate::memory::{Recall, Recheck};
+use crate::pass::{Focus, Lens};
 use crate::report::Verdict;
-use crate::settings::Settings;
+use crate::settings::ReviewSettings;
 
 /// What planning decided, less the diff and the prompts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
-    #[serde(serialize_with = "Settings::serialize_for_run")]
-    pub settings: Settings,
+    pub settings: ReviewSettings,
     /// A digest of the settings and prompts.
     pub settings_hash: String,
     /// The merge base and the head, where the change is made of commits.
@@ -26,7 +26,7 @@ pub struct Outline {
     /// Empty when no model is set.
     pub lenses: Vec<String>,
     /// For each chunk, the lenses or the packs that read it.
-    pub chunks: Vec<Vec<String>>,
+    pub chunks: Vec<Vec<Lens>>,
     /// How many files a lens or a rule looks at.
     pub files: usize,
     pub skipped: Vec<Skipped>,
@@ -40,6 +40,20 @@ pub struct Outline {
     /// The voices of the changed files, as they were when the run was planned.
     #[serde(default)]
     pub policy: Policy,
+}
+
+impl Outline {
+    /// A recheck needs one even where there is no chunk.
+    pub fn lens_jobs(&self) -> usize {
+        self.chunks.len().max((!self.recall.rechecks.is_empty()).into())
+    }
+
+    pub fn focuses(&self) -> impl Iterator<Item = Focus> {
+        let chunks = self.chunks.iter().enumerate();
+        chunks.flat_map(|(chunk, lenses)| {
+            lenses.iter().map(move |lens| Focus { chunk, lens: lens.clone() })
+        })
+    }
 }
 
 /// The result of a lens or of its refuter.
@@ -91,43 +105,31 @@ pub enum Output {
 }
 
 impl Output {
-    pub fn progress(&self) -> Progress {
+    /// Why the job or the pass did not finish, if it did not.
+    pub fn failure(&self) -> Option<&str> {
         match self {
-            Self::Planned(outline) => Progress::Planned {
-                chunks: outline.chunks.clone(),
-                findings: outline.parsed.kept.len(),
-                rechecks: !outline.recall.rechecks.is_empty(),
-            },
-            Self::Sifted(sifted) => Progress::Done { findings: sifted.kept.len() },
-            Self::Done | Self::Rechecked(_) | Self::Merged(_) => Progress::Done { findings: 0 },
-            Self::Failed(_)
-            | Self::Unavailable(_)
-            | Self::Misconfigured(_)
-            | Self::OutOfBudget(_) => Progress::Failed,
+            Self::Failed(why) | Self::Unavailable(why) | Self::Misconfigured(why) => Some(why),
+            Self::OutOfBudget(shortfall) => Some(&shortfall.reason),
+            _ => None,
         }
     }
-}
 
-/// As much of a job as is needed to decide what runs next.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Progress {
-    Pending,
-    /// Still running, and has had a usable reply: the provider's cache now holds its prefix.
-    Warm,
-    Planned {
-        chunks: Vec<Vec<String>>,
-        findings: usize,
-        rechecks: bool,
-    },
-    Done {
-        findings: usize,
-    },
-    Failed,
-}
+    pub fn state(&self) -> &'static str {
+        match self {
+            Self::Failed(_) | Self::Unavailable(_) => "failed",
+            // Trying again would mend nothing.
+            Self::Misconfigured(_) | Self::OutOfBudget(_) => "skipped",
+            _ => "done",
+        }
+    }
 
-impl Progress {
-    pub fn has_ended(&self) -> bool {
-        !matches!(self, Self::Pending | Self::Warm)
+    /// The ids of the findings that it says anything about.
+    pub fn mentions(&self) -> Vec<&String> {
+        match self {
+            Self::Planned(outline) => finding::ids(&outline.parsed.kept, &outline.parsed.dropped),
+            Self::Sifted(sifted) => finding::ids(&sifted.kept, &sifted.dropped),
+            Self::Rechecked(rechecks) => rechecks.iter().map(|recheck| &recheck.id).collect(),
+            _ => Vec::new(),
+        }
     }
 }

@@ -16,13 +16,12 @@ mod tally;
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 pub use cohort::{Cohort, Grouping};
 pub use dates::DateOrder;
 pub use outcome::{Example, Outcome, Resolution, WHOLE};
-pub use policy::{Decision, Judge, Pin, Policy, Record, Source, is_in_sample};
-pub use reactions::{Fortune, Reaction, reactions};
+pub use policy::{Basis, Decision, Judge, Pin, Policy, Record, is_in_sample};
+pub use reactions::{PullState, Reaction, reactions};
+use serde::{Deserialize, Serialize};
 pub use tally::{Share, Tally};
 
 /// How loudly a cohort may speak, quietest first.

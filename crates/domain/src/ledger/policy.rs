@@ -98,14 +98,14 @@ pub struct Policy {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Source {
+pub enum Basis {
     Repository,
     Organisation,
     Calibration,
     Pin,
 }
 
-impl Source {
+impl Basis {
     pub fn name(self) -> &'static str {
         ["repository", "organisation", "calibration", "pin"][self as usize]
     }
@@ -116,7 +116,7 @@ pub struct Decision {
     pub cohort: Cohort,
     pub voice: Voice,
     pub reason: String,
-    pub source: Source,
+    pub source: Basis,
     /// The repository's own.
     pub tally: Tally,
     /// The organisation's, where that is the source.
@@ -214,7 +214,7 @@ impl Judge<'_> {
 
     pub fn decide(&self, path: &str, rule: &str) -> Decision {
         let mut decision = self.decide_at(path, self.grouping.cohort(path, rule));
-        let is_tried_out = decision.source != Source::Pin && self.policy.sampled.contains(path);
+        let is_tried_out = decision.source != Basis::Pin && self.policy.sampled.contains(path);
         if decision.voice == Voice::Off && is_tried_out {
             decision.voice = Voice::Shadow;
         }
@@ -237,7 +237,7 @@ impl Judge<'_> {
     /// Only a person's choice hides a high finding: a pin, or `earned` mode.
     fn for_a_high_finding(&self, decision: &Decision) -> Voice {
         let is_chosen =
-            decision.source == Source::Pin || self.policy.settings.mode == LedgerMode::Earned;
+            decision.source == Basis::Pin || self.policy.settings.mode == LedgerMode::Earned;
         if is_chosen { decision.voice } else { decision.voice.max(Voice::Check) }
     }
 
@@ -255,16 +255,16 @@ impl Judge<'_> {
                 && (pin.pattern.as_str() == cohort.pattern || glob.matches(path))
         };
         let (source, (voice, reason)) = match self.pins.iter().rev().find(covers) {
-            Some((pin, _)) => (Source::Pin, (pin.voice, pin.to_string())),
-            None if self.is_calibrating => (Source::Calibration, self.calibrating()),
+            Some((pin, _)) => (Basis::Pin, (pin.voice, pin.to_string())),
+            None if self.is_calibrating => (Basis::Calibration, self.calibrating()),
             None if inherits(settings, &own, &organisation) => {
                 let (voice, reason) = by_record(settings, &organisation);
                 let reason = format!(
                     "the repository's record is too short, and across the organisation {reason}"
                 );
-                (Source::Organisation, (voice, reason))
+                (Basis::Organisation, (voice, reason))
             }
-            None => (Source::Repository, by_record(settings, &own)),
+            None => (Basis::Repository, by_record(settings, &own)),
         };
         Decision {
             cohort,
@@ -272,7 +272,7 @@ impl Judge<'_> {
             reason,
             source,
             tally: own,
-            inherited: (source == Source::Organisation).then_some(organisation),
+            inherited: (source == Basis::Organisation).then_some(organisation),
         }
     }
 

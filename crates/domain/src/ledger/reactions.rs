@@ -7,7 +7,7 @@ use crate::memory::{self, Known, Memory, Silence};
 
 /// What has become of a pull request.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fortune<'a> {
+pub enum PullState<'a> {
     Open,
     /// Without being merged.
     Closed,
@@ -26,15 +26,15 @@ pub struct Reaction<'a> {
 }
 
 /// One for each finding that has been posted, or recorded in shadow.
-pub fn reactions<'a>(memory: &'a Memory, fortune: Fortune<'_>) -> Vec<Reaction<'a>> {
+pub fn reactions<'a>(memory: &'a Memory, state: PullState<'_>) -> Vec<Reaction<'a>> {
     // Commits that were merged before they were reviewed may have fixed anything.
     let was_merged_as_reviewed = !memory.owes_recheck
-        && matches!(fortune, Fortune::Merged { head } if memory.head.as_ref() == Some(head));
+        && matches!(state, PullState::Merged { head } if memory.head.as_ref() == Some(head));
     let reaction = |known: &'a Known| {
         let shown_as = match known.voice {
-            memory::Voice::Comment => known.shown_since.map(|_| Voice::Comment)?,
-            memory::Voice::Annotation(_) => Voice::Check,
-            memory::Voice::Shadow => Voice::Shadow,
+            memory::Placement::Comment => known.shown_since.map(|_| Voice::Comment)?,
+            memory::Placement::Annotation(_) => Voice::Check,
+            memory::Placement::Shadow => Voice::Shadow,
         };
         let (mut weight, is_fixed) = (WHOLE, known.fixed_in.is_some() || known.is_mended);
         let (resolution, note) = match &known.silence {
@@ -48,11 +48,11 @@ pub fn reactions<'a>(memory: &'a Memory, fortune: Fortune<'_>) -> Vec<Reaction<'
             }
             Some(Silence::Dismissed { reason, .. }) => (Some(Resolution::Rejected), reason.clone()),
             // Any author can push a waiver. It takes write access to merge one.
-            Some(Silence::Waived { reason }) if matches!(fortune, Fortune::Merged { .. }) => {
+            Some(Silence::Waived { reason }) if matches!(state, PullState::Merged { .. }) => {
                 (Some(Resolution::Rejected), reason.clone())
             }
             _ if is_fixed => (Some(Resolution::Accepted), String::new()),
-            Some(Silence::Resolved | Silence::Deleted) if fortune != Fortune::Closed => {
+            Some(Silence::Resolved | Silence::Deleted) if state != PullState::Closed => {
                 (Some(Resolution::Ignored), String::new())
             }
             Some(_) => (None, String::new()),

@@ -122,17 +122,17 @@ fn in_earned_mode_only_a_long_clean_record_speaks() {
 #[test]
 fn a_short_record_goes_by_the_organisations_unless_it_holds_an_objection() {
     for (mode, own, organisation, expected) in [
-        (LedgerMode::Open, tally(4, 0, 0), tally(4, 30, 0), (Voice::Shadow, Source::Organisation)),
-        (LedgerMode::Open, tally(5, 0, 0), tally(5, 30, 0), (Voice::Comment, Source::Repository)),
-        (LedgerMode::Earned, tally(1, 0, 0), tally(30, 0, 0), (Voice::Check, Source::Organisation)),
-        (LedgerMode::Earned, tally(7, 0, 0), tally(30, 1, 0), (Voice::Off, Source::Repository)),
-        (LedgerMode::Earned, tally(1, 1, 0), tally(30, 1, 0), (Voice::Off, Source::Repository)),
+        (LedgerMode::Open, tally(4, 0, 0), tally(4, 30, 0), (Voice::Shadow, Basis::Organisation)),
+        (LedgerMode::Open, tally(5, 0, 0), tally(5, 30, 0), (Voice::Comment, Basis::Repository)),
+        (LedgerMode::Earned, tally(1, 0, 0), tally(30, 0, 0), (Voice::Check, Basis::Organisation)),
+        (LedgerMode::Earned, tally(7, 0, 0), tally(30, 1, 0), (Voice::Off, Basis::Repository)),
+        (LedgerMode::Earned, tally(1, 1, 0), tally(30, 1, 0), (Voice::Off, Basis::Repository)),
     ] {
         let mut policy = policy(mode, own, organisation);
         let Decision { voice, source, .. } = policy.judge().decide(PATH, RULE);
         assert_eq!((voice, source), expected);
         policy.settings.inherit = false;
-        assert_eq!(policy.judge().decide(PATH, RULE).source, Source::Repository);
+        assert_eq!(policy.judge().decide(PATH, RULE).source, Basis::Repository);
     }
 }
 

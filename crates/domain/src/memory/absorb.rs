@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Known, Memory, Origin, Quiet, Recall, Sighting, Silence, Voice};
+use super::{Known, Memory, Origin, Placement, Quiet, Recall, Sighting, Silence};
 use crate::diff::Side;
 use crate::finding::{self, Fate, Finding, Severity};
 use crate::identity::mint_id;
@@ -13,7 +13,7 @@ use crate::ledger;
 use crate::outputs::Outputs;
 use crate::publish::comment;
 use crate::report::Report;
-use crate::settings::{Delivery, Layout, Settings};
+use crate::settings::{Delivery, Layout, ReviewSettings};
 use crate::text::count;
 
 /// What a recheck made of one open finding.
@@ -21,12 +21,12 @@ use crate::text::count;
 pub struct Recheck {
     pub id: String,
     pub reasoning: String,
-    pub verdict: Verdict,
+    pub verdict: RecheckVerdict,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum RecheckVerdict {
     /// With its new place, if its code was rewritten.
     Open(Option<Box<Finding>>),
     Fixed {
@@ -72,8 +72,8 @@ impl Memory {
             .filter(|(_, sighting)| **sighting == Sighting::Fixed)
             .filter_map(|(id, _)| Some((id, &self.get(id)?.finding.file)));
         let rechecked = outputs.rechecks().iter().filter_map(|recheck| match &recheck.verdict {
-            Verdict::Fixed { file } => Some((&recheck.id, file)),
-            Verdict::Open(_) | Verdict::Unsure => None,
+            RecheckVerdict::Fixed { file } => Some((&recheck.id, file)),
+            RecheckVerdict::Open(_) | RecheckVerdict::Unsure => None,
         });
         // When a lens has just found it again, it is better left open than called fixed.
         let was_raised_again = |id: &str| {
@@ -99,7 +99,9 @@ impl Memory {
             let id = known.finding.id.clone();
             let still_there =
                 news.outputs.rechecks().iter().find_map(|recheck| match &recheck.verdict {
-                    Verdict::Open(rewritten) if recheck.id == id => Some(rewritten.as_deref()),
+                    RecheckVerdict::Open(rewritten) if recheck.id == id => {
+                        Some(rewritten.as_deref())
+                    }
                     _ => None,
                 });
             known.follow(recall, still_there.flatten(), news);
@@ -154,7 +156,7 @@ impl Memory {
         mut finding: Finding,
         voice: ledger::Voice,
         news: &News<'_>,
-        settings: &Settings,
+        settings: &ReviewSettings,
         allowance: &mut usize,
     ) {
         self.findings.retain(|known| {
@@ -181,7 +183,7 @@ impl Memory {
             origin: news.origin(&finding),
             aliases: BTreeSet::new(),
             comment: None,
-            voice: Voice::Comment,
+            voice: Placement::Comment,
             fixed_in: None,
             relapses: 0,
             silence: None,
@@ -192,11 +194,11 @@ impl Memory {
             finding,
         };
         if !voice.speaks() {
-            return self.findings.push(Known { voice: Voice::Shadow, ..known });
+            return self.findings.push(Known { voice: Placement::Shadow, ..known });
         }
         let is_neighbour = |other: &&Known| {
             let has_a_comment =
-                other.voice == Voice::Comment && other.silence != Some(Silence::Deleted);
+                other.voice == Placement::Comment && other.silence != Some(Silence::Deleted);
             settings.layout == Layout::PerFile && other.home == known.home && has_a_comment
         };
         let neighbours: Vec<_> = self.findings.iter().filter(is_neighbour).collect();
@@ -209,7 +211,7 @@ impl Memory {
         ];
         let quiet = reasons.into_iter().find_map(|(applies, why)| applies.then_some(why));
         *allowance -= usize::from(quiet.is_none() && neighbours.is_empty());
-        known.voice = quiet.map_or(Voice::Comment, Voice::Annotation);
+        known.voice = quiet.map_or(Placement::Comment, Placement::Annotation);
         self.findings.push(known);
     }
 
@@ -224,7 +226,8 @@ impl Memory {
             report,
             fix_commits: BTreeMap::new(),
         });
-        let commented = memory.findings.into_iter().filter(|known| known.voice == Voice::Comment);
+        let commented =
+            memory.findings.into_iter().filter(|known| known.voice == Placement::Comment);
         commented.map(|known| known.finding.fingerprint).collect()
     }
 

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::diff::{Edit, FileDiff, Hunk, Line, NumberedLine};
 use crate::identity::digest;
 use crate::ids::Sha;
+use crate::pass::Lens;
 
 /// Lines shown on either side of a new one.
 const CONTEXT: usize = 3;
@@ -102,7 +103,7 @@ pub struct Coverage(BTreeMap<String, Vec<Group>>);
 /// Lines that the same lenses and packs have reviewed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Group {
-    passes: BTreeSet<String>,
+    passes: BTreeSet<Lens>,
     lines: BTreeSet<u64>,
 }
 
@@ -111,7 +112,7 @@ impl Coverage {
         self.0.is_empty()
     }
 
-    fn passes(&self, file: &str, line: u64) -> impl Iterator<Item = &String> {
+    fn passes(&self, file: &str, line: u64) -> impl Iterator<Item = &Lens> {
         self.0
             .get(file)
             .into_iter()
@@ -120,7 +121,7 @@ impl Coverage {
             .flat_map(|group| &group.passes)
     }
 
-    pub fn covers(&self, file: &str, line: u64, pass: &str) -> bool {
+    pub fn covers(&self, file: &str, line: u64, pass: &Lens) -> bool {
         self.passes(file, line).any(|done| done == pass)
     }
 
@@ -134,7 +135,7 @@ impl Coverage {
     }
 
     /// For each file, the passes that have reviewed all its lines, if any have.
-    pub fn readers(&self) -> BTreeMap<String, BTreeSet<String>> {
+    pub fn readers(&self) -> BTreeMap<String, BTreeSet<Lens>> {
         let of_file = |(file, groups): (&String, &Vec<Group>)| {
             let passes = groups.iter().map(|group| group.passes.clone()).reduce(|a, b| &a & &b)?;
             (!passes.is_empty()).then(|| (file.clone(), passes))
@@ -148,7 +149,7 @@ impl Coverage {
         self.0.iter().map(|(file, groups)| (file.clone(), lines(groups))).collect()
     }
 
-    fn build(lines: &Lines, passes_of: impl Fn(&str, u64) -> BTreeSet<String>) -> Self {
+    fn build(lines: &Lines, passes_of: impl Fn(&str, u64) -> BTreeSet<Lens>) -> Self {
         let groups = |file: &str, lines: &BTreeSet<u64>| {
             let mut groups: BTreeMap<_, BTreeSet<u64>> = BTreeMap::new();
             for &line in lines {
@@ -179,7 +180,7 @@ impl Coverage {
     }
 
     /// With these passes having reviewed these lines as well.
-    pub fn with(&self, reviewed: &[(&str, &Lines)]) -> Self {
+    pub fn with(&self, reviewed: &[(&Lens, &Lines)]) -> Self {
         let mut by_file: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for (pass, files) in reviewed {
             files

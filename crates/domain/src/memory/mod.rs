@@ -9,11 +9,10 @@ mod taken_back;
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
-pub use absorb::{News, Recheck, Verdict};
+pub use absorb::{News, Recheck, RecheckVerdict};
 pub use coverage::{Coverage, Lines, Positions, fingerprints, only};
 pub use recall::{Recall, Sighting};
+use serde::{Deserialize, Serialize};
 pub use taken_back::TakenBack;
 
 use crate::anchor::Span;
@@ -50,7 +49,7 @@ pub struct Known {
     pub aliases: BTreeSet<String>,
     /// The id of the comment in which it was last seen.
     pub comment: Option<i64>,
-    pub voice: Voice,
+    pub voice: Placement,
     pub fixed_in: Option<Sha>,
     /// How often it has come back after being fixed.
     pub relapses: u32,
@@ -78,7 +77,7 @@ pub struct Origin {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Voice {
+pub enum Placement {
     Comment,
     Annotation(Quiet),
     /// Followed from push to push, and shown to nobody on the pull request.
@@ -132,7 +131,7 @@ impl Known {
     }
 
     pub fn is_shadow(&self) -> bool {
-        self.voice == Voice::Shadow
+        self.voice == Placement::Shadow
     }
 
     /// Whether a new finding of this severity would add nothing, if it were about the same problem.
@@ -149,7 +148,7 @@ impl Known {
 
     /// Whether a parser found it, so that a parser can tell when it is fixed.
     pub fn is_parsed(&self) -> bool {
-        self.finding.confirmation.is_none()
+        self.finding.source.is_a_parser()
     }
 
     pub fn notice(&self, notice: Notice) -> String {
@@ -166,14 +165,14 @@ impl Known {
         match (&self.fixed_in, &self.silence, self.voice) {
             (Some(commit), ..) => format!("fixed in {}", commit.short()),
             (None, Some(silence), _) => silence.to_string(),
-            (None, None, Voice::Annotation(why)) => {
+            (None, None, Placement::Annotation(why)) => {
                 format!("open, as an annotation, because {why}")
             }
-            (None, None, Voice::Shadow) => "open, and only recorded in shadow".into(),
-            (None, None, Voice::Comment) if self.shown_since.is_none() => {
+            (None, None, Placement::Shadow) => "open, and only recorded in shadow".into(),
+            (None, None, Placement::Comment) if self.shown_since.is_none() => {
                 "open, and not yet posted".into()
             }
-            (None, None, Voice::Comment) => "open, in a comment".into(),
+            (None, None, Placement::Comment) => "open, in a comment".into(),
         }
     }
 }
@@ -215,7 +214,7 @@ impl Memory {
             .findings
             .iter_mut()
             .filter(|known| known.shown_since.is_none() && ids.contains(&known.finding.id));
-        unshown.for_each(|known| known.voice = Voice::Annotation(Quiet::Refused));
+        unshown.for_each(|known| known.voice = Placement::Annotation(Quiet::Refused));
     }
 
     /// The ids and fingerprints of the findings that must not come back.

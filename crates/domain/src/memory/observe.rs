@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Known, Memory, Notice, Positions, Silence, Voice};
+use super::{Known, Memory, Notice, Placement, Positions, Silence};
 use crate::command::Command;
 use crate::conversation::{Conversation, Remark, Thread};
 use crate::publish::marker::Marker;
@@ -66,7 +66,7 @@ impl Memory {
             let mut threads = conversation.threads.iter();
             let shown = threads.find_map(|thread| thread.showing(&known.finding.id));
             known.is_open()
-                && known.voice == Voice::Comment
+                && known.voice == Placement::Comment
                 && shown.map_or(known.is_located, |shown| shown.fixed_in.is_some())
         };
         self.findings.iter().filter(is_news).map(|known| known.home.clone()).collect()

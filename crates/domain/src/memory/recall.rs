@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Coverage, Known, Lines, Memory, Positions};
 use crate::anchor::locate;
 use crate::diff::{FileDiff, Side};
-use crate::finding::{Claim, Finding};
+use crate::finding::{Assertion, Finding};
 use crate::ids::Sha;
 
 /// What the planner worked out from the memory, for the publisher to take in.
@@ -103,18 +103,15 @@ impl Known {
         let old = self.finding.clone();
         let span = locate(text, quote, line)?.span;
         let fix = old.fix.filter(|_| span.of(text) == old.quote);
-        let claim = Claim {
+        let claim = Assertion {
+            source: old.source,
             rule: old.rule,
             severity: old.severity,
             title: old.title,
             message: old.message,
             fix,
         };
-        Some(Finding {
-            id: old.id,
-            confirmation: old.confirmation,
-            ..Finding::new(claim, diff, side, text, span)?
-        })
+        Some(Finding { id: old.id, ..Finding::new(claim, diff, side, text, span)? })
     }
 }
 

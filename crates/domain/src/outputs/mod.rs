@@ -1,4 +1,4 @@
-//! The outputs of a run's jobs, and what they say of the run as a whole.
+//! What a run's plan and passes have left, and what that says of the run as a whole.
 
 mod reading;
 mod report;
@@ -7,38 +7,59 @@ use std::collections::BTreeMap;
 
 use crate::breaker::Halt;
 use crate::finding::{Fate, Finding};
-use crate::job::{Outline, Output, Task};
+use crate::job::{Outline, Output, Sifted};
 use crate::memory::Recheck;
+use crate::pass::Pass;
 use crate::report::Verdict;
 use crate::settings::names_rule;
 
-/// The outputs of a run's ended jobs.
-#[derive(Debug, Default)]
-pub struct Outputs(BTreeMap<String, Output>);
-
-impl FromIterator<(Task, Output)> for Outputs {
-    fn from_iter<T: IntoIterator<Item = (Task, Output)>>(jobs: T) -> Self {
-        Self(jobs.into_iter().map(|(task, output)| (task.to_string(), output)).collect())
-    }
+#[derive(Clone, Debug, Default)]
+pub struct Outputs {
+    pub plan: Option<Output>,
+    /// Of those that have ended.
+    pub passes: BTreeMap<Pass, Output>,
+    /// The failure of a job that was to run passes. It explains those that have no output.
+    pub interruption: Option<Output>,
 }
 
 impl Outputs {
-    pub fn get(&self, task: &Task) -> Option<&Output> {
-        self.0.get(&task.to_string())
+    pub fn of_plan(plan: Output) -> Self {
+        Self { plan: Some(plan), ..Self::default() }
     }
 
     pub fn outline(&self) -> Option<&Outline> {
-        match self.get(&Task::Plan) {
+        match &self.plan {
             Some(Output::Planned(outline)) => Some(outline),
             _ => None,
         }
     }
 
+    pub fn sifted(&self, pass: &Pass) -> Option<&Sifted> {
+        match self.passes.get(pass) {
+            Some(Output::Sifted(sifted)) => Some(sifted),
+            _ => None,
+        }
+    }
+
     pub fn rechecks(&self) -> &[Recheck] {
-        match self.get(&Task::Recheck) {
+        match self.passes.get(&Pass::Recheck) {
             Some(Output::Rechecked(rechecks)) => rechecks,
             _ => &[],
         }
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Output> {
+        self.plan.iter().chain(self.passes.values()).chain(&self.interruption)
+    }
+
+    /// Whether a model has read the change, and there are findings to compare.
+    pub fn needs_merging(&self) -> bool {
+        self.outline().is_some_and(|outline| {
+            let mut checked =
+                outline.focuses().filter_map(|focus| self.sifted(&Pass::Refute(focus)));
+            checked.any(|checked| !checked.kept.is_empty())
+                || (!outline.parsed.kept.is_empty() && !outline.chunks.is_empty())
+        })
     }
 
     /// Takes out the verified findings of paused rules, and what the merge pass made of them.
@@ -46,10 +67,11 @@ impl Outputs {
         let is_paused =
             |finding: &mut Finding| names.iter().any(|name| names_rule(name, &finding.rule));
         let mut any = false;
-        for (task, output) in &mut self.0 {
+        let checked = self.passes.iter_mut().filter(|(pass, _)| matches!(pass, Pass::Refute(_)));
+        for output in checked.map(|(_, output)| output).chain(&mut self.plan) {
             let sifted = match output {
                 Output::Planned(outline) => &mut outline.parsed,
-                Output::Sifted(sifted) if task.starts_with("refute") => sifted,
+                Output::Sifted(sifted) => sifted,
                 _ => continue,
             };
             for finding in sifted.kept.extract_if(.., is_paused) {
@@ -57,9 +79,7 @@ impl Outputs {
                 any = true;
             }
         }
-        if let Some(Output::Merged(merged)) =
-            self.0.get_mut(&Task::Merge.to_string()).filter(|_| any)
-        {
+        if let Some(Output::Merged(merged)) = self.passes.get_mut(&Pass::Merge).filter(|_| any) {
             (merged.verdict, merged.summary) = (Verdict::LooksGood, String::new());
         }
     }
@@ -70,12 +90,12 @@ impl Outputs {
             Output::OutOfBudget(shortfall) => shortfall.returns_at,
             _ => None,
         };
-        self.0.values().filter_map(returns_at).max()
+        self.all().filter_map(returns_at).max()
     }
 
     /// One word for why the run is incomplete, from a short, fixed list.
     pub fn cause(&self, halt: Option<Halt>) -> &'static str {
-        let any = |is_it: fn(&Output) -> bool| self.0.values().any(is_it);
+        let any = |is_it: fn(&Output) -> bool| self.all().any(is_it);
         let causes = [
             (any(|output| matches!(output, Output::Misconfigured(_))), "settings"),
             (halt == Some(Halt::Overdue), "deadline"),
@@ -104,16 +124,15 @@ impl Outputs {
 
     /// Whether a step gave up on something that was away, and may be back later.
     pub fn met_an_outage(&self) -> bool {
-        self.0.values().any(|output| matches!(output, Output::Unavailable(_)))
+        self.all().any(|output| matches!(output, Output::Unavailable(_)))
     }
 
     /// What a lens raised, and its refuter did not confirm.
     pub fn refuted(&self) -> Vec<Finding> {
         let mut refuted = Vec::new();
-        for (key, output) in &self.0 {
-            let raised =
-                key.strip_prefix("refute-").and_then(|focus| self.0.get(&format!("lens-{focus}")));
-            let (Some(Output::Sifted(raised)), Output::Sifted(checked)) = (raised, output) else {
+        for focus in self.outline().into_iter().flat_map(Outline::focuses) {
+            let raised = self.sifted(&Pass::Lens(focus.clone()));
+            let Some((raised, checked)) = raised.zip(self.sifted(&Pass::Refute(focus))) else {
                 continue;
             };
             let was_refuted = |finding: &&Finding| {

@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Outputs;
 use crate::account::{Read, SkipKind, Skipped};
 use crate::finding::Fate;
-use crate::job::{Focus, Output, Sifted, Task};
+use crate::job::{Output, Sifted};
 use crate::memory::Coverage;
-use crate::settings::split_member;
+use crate::pass::{Focus, Lens, Pass};
 
 impl Outputs {
     /// What need not be reviewed again. A lens whose findings were withheld has covered nothing, so
     /// that the next run picks its lines up.
     pub fn coverage(&self) -> Coverage {
-        let is_merged = matches!(self.get(&Task::Merge), Some(Output::Merged(_)));
+        let is_merged = matches!(self.passes.get(&Pass::Merge), Some(Output::Merged(_)));
         self.read_by(|checked| {
             (checked.kept.is_empty() || is_merged)
                 && checked.dropped.iter().all(|dropped| dropped.fate != Fate::Paused)
@@ -34,7 +34,10 @@ impl Outputs {
             }
         }
         let mut read = BTreeMap::new();
-        let by_parsers = outline.parsed_by.clone().into_iter();
+        let by_parsers = outline
+            .parsed_by
+            .iter()
+            .map(|(file, packs)| (file.clone(), packs.iter().cloned().map(Lens::from).collect()));
         for (file, passes) in by_parsers.chain(by_models) {
             let Read { lenses, packs, .. } = read.entry(file.clone()).or_insert(Read {
                 file,
@@ -42,8 +45,9 @@ impl Outputs {
                 packs: Vec::new(),
             });
             for pass in passes {
-                let is_a_lens = outline.lenses.iter().any(|lens| lens == split_member(&pass).0);
+                let is_a_lens = outline.lenses.contains(&pass.name);
                 let list = if is_a_lens { &mut *lenses } else { &mut *packs };
+                let pass = pass.to_string();
                 list.extend((!list.contains(&pass)).then_some(pass));
             }
         }
@@ -62,23 +66,21 @@ impl Outputs {
     /// With the passes that ended, had their candidates checked, and whose result `counts`.
     fn read_by(&self, counts: impl Fn(&Sifted) -> bool) -> Coverage {
         let Some(outline) = self.outline() else { return Coverage::default() };
-        let sifted = |task: Task| match self.get(&task) {
-            Some(Output::Sifted(sifted)) => Some(sifted),
-            _ => None,
-        };
+
         let mut reviewed = Vec::new();
         for (chunk, (lenses, lines)) in
             outline.chunks.iter().zip(&outline.recall.chunk_lines).enumerate()
         {
             for lens in lenses {
                 let focus = Focus { chunk, lens: lens.clone() };
-                let has_read = match sifted(Task::Lens(focus.clone())) {
+                let has_read = match self.sifted(&Pass::Lens(focus.clone())) {
                     Some(raised) if !raised.is_over_the_limit() => {
-                        raised.kept.is_empty() || sifted(Task::Refute(focus)).is_some_and(&counts)
+                        raised.kept.is_empty()
+                            || self.sifted(&Pass::Refute(focus)).is_some_and(&counts)
                     }
                     _ => false,
                 };
-                reviewed.extend(has_read.then_some((lens.as_str(), lines)));
+                reviewed.extend(has_read.then_some((lens, lines)));
             }
         }
         outline.recall.coverage.with(&reviewed)

@@ -6,9 +6,10 @@ use super::Outputs;
 use crate::account::{self, SkipKind};
 use crate::breaker::Halt;
 use crate::finding::{self, Fate, Finding, Severity};
-use crate::job::{Focus, Merged, Outline, Output, Sifted, Task};
+use crate::job::{Merged, Outline, Output, Sifted};
 use crate::ledger::{Decision, Voice};
 use crate::memory::Sighting;
+use crate::pass::Pass;
 use crate::report::{Report, Status, Verdict};
 use crate::settings::Scope;
 use crate::text::count;
@@ -31,25 +32,28 @@ impl Outputs {
         let outline = self.outline().unwrap_or(&unplanned);
         let (mut sifted, mut gaps, _) = self.sift(halt);
         let mut merged = None;
-        match self.get(&Task::Merge) {
+        match self.passes.get(&Pass::Merge) {
             Some(Output::Merged(merge)) => {
                 drop_duplicates(&mut sifted, merge);
                 merged = Some(merge);
             }
             other if !outline.chunks.is_empty() && !sifted.kept.is_empty() => {
                 withhold_overlaps(&mut sifted, outline);
-                gaps.add("the merge pass", other, halt);
+                gaps.note("the merge pass", self.why(other, halt));
             }
             _ => {}
         }
         if !outline.recall.rechecks.is_empty()
-            && !matches!(self.get(&Task::Recheck), Some(Output::Rechecked(_)))
+            && !matches!(self.passes.get(&Pass::Recheck), Some(Output::Rechecked(_)))
         {
-            gaps.add("the recheck of earlier findings", self.get(&Task::Recheck), halt);
+            gaps.note(
+                "the recheck of earlier findings",
+                self.why(self.passes.get(&Pass::Recheck), halt),
+            );
         }
         let mut reasons = gaps.into_reasons();
         if self.outline().is_none() {
-            reasons.push(format!("Nothing was reviewed: {}", why(self.get(&Task::Plan), halt)));
+            reasons.push(format!("Nothing was reviewed: {}", self.why(self.plan.as_ref(), halt)));
         }
         let (read, unread) = self.read_and_unread();
         let is_the_ledgers = |dropped: &&finding::Dropped| {
@@ -85,20 +89,23 @@ impl Outputs {
         report
     }
 
+    fn why(&self, output: Option<&Output>, halt: Option<Halt>) -> String {
+        let failure = |output: Option<&Output>| output?.failure().map(str::to_owned);
+        let known = failure(output).or(halt.map(|halt| halt.to_string()));
+        known.or(failure(self.interruption.as_ref())).unwrap_or("it did not run".into())
+    }
+
     fn sift(&self, halt: Option<Halt>) -> (Sifted, Gaps, Vec<Finding>) {
         let (mut all, mut gaps) = (Sifted::default(), Gaps::default());
         let Some(outline) = self.outline() else { return (all, gaps, Vec::new()) };
         let mut found = outline.parsed.kept.clone();
         all.dropped.clone_from(&outline.parsed.dropped);
-        let chunks = outline.chunks.iter().enumerate();
-        for (chunk, lens) in
-            chunks.flat_map(|(chunk, lenses)| lenses.iter().map(move |lens| (chunk, lens)))
-        {
-            let focus = Focus { chunk, lens: lens.clone() };
-            let raised = match self.get(&Task::Lens(focus.clone())) {
+        for focus in outline.focuses() {
+            let lens = &focus.lens.to_string();
+            let raised = match self.passes.get(&Pass::Lens(focus.clone())) {
                 Some(Output::Sifted(raised)) => raised,
                 other => {
-                    gaps.add(lens, other, halt);
+                    gaps.note(lens, self.why(other, halt));
                     continue;
                 }
             };
@@ -106,7 +113,7 @@ impl Outputs {
             if raised.is_over_the_limit() {
                 gaps.note(lens, "it reported more findings than one pass may".into());
             }
-            match self.get(&Task::Refute(focus)) {
+            match self.passes.get(&Pass::Refute(focus)) {
                 Some(Output::Sifted(checked)) => {
                     found.extend_from_slice(&checked.kept);
                     all.dropped.extend_from_slice(&checked.dropped);
@@ -115,7 +122,7 @@ impl Outputs {
                 other => {
                     all.dropped
                         .extend(raised.kept.iter().map(|f| f.clone().dropped(Fate::Unverified)));
-                    gaps.add(&format!("the refuter of {lens}"), other, halt);
+                    gaps.note(&format!("the refuter of {lens}"), self.why(other, halt));
                 }
             }
         }
@@ -145,10 +152,6 @@ impl Outputs {
 struct Gaps(Vec<(String, Vec<String>)>);
 
 impl Gaps {
-    fn add(&mut self, pass: &str, output: Option<&Output>, halt: Option<Halt>) {
-        self.note(pass, why(output, halt));
-    }
-
     fn note(&mut self, pass: &str, why: String) {
         match self.0.iter_mut().find(|(cause, _)| *cause == why) {
             Some((_, passes)) if passes.iter().any(|known| known == pass) => {}
@@ -162,17 +165,6 @@ impl Gaps {
             format!("Not finished ({}): {why}", passes.join(", "))
         };
         self.0.into_iter().map(reason).collect()
-    }
-}
-
-fn why(output: Option<&Output>, halt: Option<Halt>) -> String {
-    match (output, halt) {
-        (Some(Output::Failed(why) | Output::Unavailable(why) | Output::Misconfigured(why)), _) => {
-            why.clone()
-        }
-        (Some(Output::OutOfBudget(shortfall)), _) => shortfall.to_string(),
-        (_, Some(halt)) => halt.to_string(),
-        _ => "it did not run".into(),
     }
 }
 
@@ -200,7 +192,7 @@ fn withhold_overlaps(sifted: &mut Sifted, outline: &Outline) {
     for finding in std::mem::take(&mut sifted.kept) {
         let may_repeat = |sighting: &Sighting| match sighting.finding() {
             Some(earlier) => earlier.overlaps(&finding),
-            None => *sighting == Sighting::Lost && finding.confirmation.is_some(),
+            None => *sighting == Sighting::Lost && !finding.source.is_a_parser(),
         };
         let earlier = outline
             .recall
@@ -226,22 +218,25 @@ mod tests {
     use super::*;
     use crate::fixtures::finding;
     use crate::job::Duplicate;
+    use crate::pass::Focus;
     /// Two lenses that each raised one finding on the same line.
     fn report(refute_b: Option<Output>, merge: Output) -> Report {
-        let outline = Outline { chunks: vec![vec!["a".into(), "b".into()]], ..Outline::default() };
-        let focus = |lens: &str| Focus { chunk: 0, lens: lens.into() };
+        let focus = |lens: &str| Focus { chunk: 0, lens: lens.to_owned().into() };
+        let outline =
+            Outline { chunks: vec![vec![focus("a").lens, focus("b").lens]], ..Outline::default() };
         let found = |id: &str, severity| {
             let kept = vec![Finding { id: id.into(), ..finding("a.rs", 1, severity) }];
             Output::Sifted(Sifted { kept, dropped: Vec::new() })
         };
-        let outputs = Outputs::from_iter([
-            (Task::Plan, Output::Planned(outline.into())),
-            (Task::Lens(focus("a")), found("x", Severity::Low)),
-            (Task::Refute(focus("a")), found("x", Severity::Low)),
-            (Task::Lens(focus("b")), found("y", Severity::High)),
-            (Task::Refute(focus("b")), refute_b.unwrap_or(found("y", Severity::High))),
-            (Task::Merge, merge),
-        ]);
+        let passes = [
+            (Pass::Lens(focus("a")), found("x", Severity::Low)),
+            (Pass::Refute(focus("a")), found("x", Severity::Low)),
+            (Pass::Lens(focus("b")), found("y", Severity::High)),
+            (Pass::Refute(focus("b")), refute_b.unwrap_or(found("y", Severity::High))),
+            (Pass::Merge, merge),
+        ];
+        let outputs =
+            Outputs { passes: passes.into(), ..Outputs::of_plan(Output::Planned(outline.into())) };
         outputs.report(None, Usage::default())
     }
 

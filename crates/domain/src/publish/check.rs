@@ -9,7 +9,7 @@ use crate::anchor::Span;
 use crate::finding::{Finding, Severity};
 use crate::job::{Outline, Skip};
 use crate::report::{Report, Status};
-use crate::settings::{Delivery, OnIncomplete, Settings};
+use crate::settings::{Delivery, OnIncomplete, ReviewSettings};
 use crate::text::count;
 
 /// GitHub allows 64 KB, and a character takes up to four bytes.
@@ -51,7 +51,7 @@ impl Check {
 
     pub fn under_way(outline: &Outline) -> Self {
         let title = format!("Reviewing {}", count(outline.files, "file"));
-        let mut passes = outline.chunks.concat();
+        let mut passes = Vec::from_iter(outline.focuses().map(|focus| focus.lens.to_string()));
         passes.extend((!outline.recall.rechecks.is_empty()).then(|| "earlier findings".to_owned()));
         passes.sort();
         passes.dedup();
@@ -68,7 +68,7 @@ impl Check {
     }
 
     /// The last resort, when the result itself could not be published.
-    pub fn unpublished(reason: &str, settings: &Settings) -> Self {
+    pub fn unpublished(reason: &str, settings: &ReviewSettings) -> Self {
         let summary = format!("The review could not be published. {}", prose(reason));
         Self::plain(Some(incomplete(settings)), "Review incomplete", &summary)
     }
@@ -110,7 +110,7 @@ impl Check {
     /// `uncommented` are the findings that no comment shows.
     pub fn result(
         report: &Report,
-        settings: &Settings,
+        settings: &ReviewSettings,
         uncommented: &[Finding],
         run: &str,
     ) -> Self {
@@ -126,12 +126,12 @@ impl Check {
             }
         };
         let (title, summary) =
-            (report.headline(), format!("{}\n<sub>Run {run}</sub>", summary::overview(report)));
+            (report.headline(), format!("{}\n<sub>Run {run:.12}</sub>", summary::overview(report)));
         Self { conclusion: Some(conclusion), title, summary, annotations }
     }
 }
 
-fn incomplete(settings: &Settings) -> Conclusion {
+fn incomplete(settings: &ReviewSettings) -> Conclusion {
     match settings.on_incomplete {
         OnIncomplete::Neutral => Conclusion::Neutral,
         OnIncomplete::Failure => Conclusion::Failure,

@@ -5,8 +5,9 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
 use crate::anchor::Anchor;
+use crate::finding::Source;
 use crate::ids::Sha;
-use crate::memory::{Coverage, Known, Memory, Voice};
+use crate::memory::{Coverage, Known, Memory, Placement};
 
 const OPENING: &str = "<!-- reticent:v1 ";
 const CLOSING: &str = " -->";
@@ -40,7 +41,7 @@ impl Covered {
     /// `None` when it is too large, or would keep findings that no marker holds from being found again.
     pub fn of(memory: &Memory, now: i64) -> Option<Self> {
         let is_unrecorded = |known: &Known| {
-            known.is_open() && matches!(known.voice, Voice::Annotation(_)) && !known.is_parsed()
+            known.is_open() && matches!(known.voice, Placement::Annotation(_)) && !known.is_parsed()
         };
         let fits = || {
             serde_json::to_vec(&memory.coverage).is_ok_and(|json| json.len() <= MAX_COVERAGE_BYTES)
@@ -74,7 +75,9 @@ impl Marker {
 /// A finding as a marker keeps it: without the refuter's reasoning.
 pub fn slim(known: &Known) -> Known {
     let mut known = known.clone();
-    known.finding.confirmation.iter_mut().for_each(String::clear);
+    if let Source::Model(confirmation) = &mut known.finding.source {
+        confirmation.clear();
+    }
     known
 }
 

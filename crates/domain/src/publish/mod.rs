@@ -14,11 +14,11 @@ use crate::anchor::Anchor;
 use crate::conversation::{Conversation, Thread};
 use crate::finding::Finding;
 use crate::ids::Sha;
-use crate::memory::{Known, Memory, Notice, Silence, Voice};
+use crate::memory::{Known, Memory, Notice, Placement, Silence};
 use crate::settings::Layout;
 
 /// What a write needs to know beside the findings.
-pub struct Occasion<'a> {
+pub struct Surroundings<'a> {
     /// The repository's web address.
     pub repository: &'a str,
     /// The reviewed head. Without one, as in a sweep, no finding is added to any comment.
@@ -61,11 +61,15 @@ pub struct Writes {
 }
 
 /// `memory` has observed `conversation`. Once the writes are made and observed, there are none.
-pub fn plan(memory: &Memory, conversation: &Conversation, occasion: &Occasion<'_>) -> Writes {
+pub fn plan(
+    memory: &Memory,
+    conversation: &Conversation,
+    surroundings: &Surroundings<'_>,
+) -> Writes {
     let mut writes = Writes::default();
     let mut threads: Vec<(&Thread, Vec<&Known>)> = Vec::new();
     let share_a_comment = |a: &Known, b: &Known| {
-        a.finding.id == b.finding.id || (occasion.layout == Layout::PerFile && a.home == b.home)
+        a.finding.id == b.finding.id || (surroundings.layout == Layout::PerFile && a.home == b.home)
     };
     for thread in &conversation.threads {
         let own: Vec<_> =
@@ -96,8 +100,8 @@ pub fn plan(memory: &Memory, conversation: &Conversation, occasion: &Occasion<'_
         conversation.threads.iter().any(|thread| thread.showing(&known.finding.id).is_some())
     };
     let is_due = |known: &&Known| {
-        occasion.head.is_some()
-            && known.voice == Voice::Comment
+        surroundings.head.is_some()
+            && known.voice == Placement::Comment
             && known.is_open()
             && known.is_located
             && !is_shown(known)
@@ -111,15 +115,15 @@ pub fn plan(memory: &Memory, conversation: &Conversation, occasion: &Occasion<'_
         }
     }
 
-    writes.create = bundles.iter().map(|bundle| new_comment(bundle, occasion)).collect();
+    writes.create = bundles.iter().map(|bundle| new_comment(bundle, surroundings)).collect();
     // Only the last write may say what is covered, or a failure after it would lose findings.
     let last_edit = threads.iter().rposition(|(thread, own)| {
-        writes.create.is_empty() && update(thread, own, None, occasion).body.is_some()
+        writes.create.is_empty() && update(thread, own, None, surroundings).body.is_some()
     });
     for (index, (thread, own)) in threads.into_iter().enumerate() {
-        let covered = (Some(index) == last_edit && occasion.head.is_some())
-            .then(|| Covered::of(memory, occasion.now));
-        let update = update(thread, &own, covered.flatten(), occasion);
+        let covered = (Some(index) == last_edit && surroundings.head.is_some())
+            .then(|| Covered::of(memory, surroundings.now));
+        let update = update(thread, &own, covered.flatten(), surroundings);
         if update.reopen || update.resolve || update.body.is_some() || update.reply.is_some() {
             writes.update.push(update);
         }
@@ -128,16 +132,16 @@ pub fn plan(memory: &Memory, conversation: &Conversation, occasion: &Occasion<'_
     writes
 }
 
-fn new_comment(bundle: &[&Known], occasion: &Occasion<'_>) -> NewComment {
+fn new_comment(bundle: &[&Known], surroundings: &Surroundings<'_>) -> NewComment {
     let findings: Vec<_> =
         bundle.iter().map(|known| Known { shown_since: Some(0), ..(*known).clone() }).collect();
     let first = &findings[0].finding;
-    let anchored = occasion.head.map(|head| (head.clone(), first.anchor));
+    let anchored = surroundings.head.map(|head| (head.clone(), first.anchor));
     NewComment {
         path: first.file.clone(),
         anchor: first.anchor,
-        body: comment::render(&findings, anchored, None, occasion.repository),
-        unanchored_body: comment::render(&findings, None, None, occasion.repository),
+        body: comment::render(&findings, anchored, None, surroundings.repository),
+        unanchored_body: comment::render(&findings, None, None, surroundings.repository),
         findings,
     }
 }
@@ -155,7 +159,7 @@ fn update(
     thread: &Thread,
     own: &[&Known],
     covered: Option<Covered>,
-    occasion: &Occasion<'_>,
+    surroundings: &Surroundings<'_>,
 ) -> Update {
     let shown = |known: &Known| thread.showing(&known.finding.id);
     let is_news = |known: &Known| {
@@ -173,7 +177,7 @@ fn update(
     };
     let as_written = |known: &&Known| Known {
         silence: silence(known),
-        shown_since: shown(known).map_or(Some(occasion.now), |shown| shown.shown_since),
+        shown_since: shown(known).map_or(Some(surroundings.now), |shown| shown.shown_since),
         is_buried: known.is_buried || (is_news(known) && wants_reopening && !thread.can_toggle),
         ..(*known).clone()
     };
@@ -212,8 +216,9 @@ fn update(
         thread: thread.node_id.clone(),
         comment: thread.comments[0].id,
         reopen: wants_reopening && thread.can_toggle,
-        body: is_stale.then(|| comment::render(&findings, anchored, covered, occasion.repository)),
-        reply: reply::status(&announced, &fixed, occasion.repository),
+        body: is_stale
+            .then(|| comment::render(&findings, anchored, covered, surroundings.repository)),
+        reply: reply::status(&announced, &fixed, surroundings.repository),
         resolve: is_settled && !thread.is_resolved && thread.can_toggle,
         adds: findings
             .iter()
@@ -228,7 +233,7 @@ pub fn uncommented(memory: &Memory) -> Vec<Finding> {
     let quiet = memory.findings.iter().filter(|known| {
         known.is_open()
             && !known.is_shadow()
-            && (known.voice != Voice::Comment
+            && (known.voice != Placement::Comment
                 || known.is_buried
                 || !known.is_located && known.shown_since.is_none())
     });
@@ -257,10 +262,10 @@ mod tests {
     use crate::conversation::Remark;
     use crate::finding::Severity::{High, Low, Medium};
     use crate::fixtures::finding;
-    use crate::job::{Outline, Output, Sifted, Task};
+    use crate::job::{Outline, Output, Sifted};
     use crate::memory::News;
     use crate::outputs::Outputs;
-    use crate::settings::Settings;
+    use crate::settings::ReviewSettings;
     use crate::usage::Usage;
 
     fn head() -> Sha {
@@ -268,13 +273,13 @@ mod tests {
     }
 
     fn remembering(findings: Vec<Finding>, max_comments: usize) -> Memory {
-        let settings = Settings { max_comments, ..Settings::default() };
+        let settings = ReviewSettings { max_comments, ..ReviewSettings::default() };
         let outline = Outline {
             settings,
             parsed: Sifted { kept: findings, dropped: Vec::new() },
             ..Outline::default()
         };
-        let outputs = Outputs::from_iter([(Task::Plan, Output::Planned(outline.into()))]);
+        let outputs = Outputs::of_plan(Output::Planned(outline.into()));
         let report = outputs.report(None, Usage::default());
         let mut memory = Memory::default();
         memory.absorb(&News {
@@ -308,7 +313,7 @@ mod tests {
         plan(
             &memory,
             &conversation,
-            &Occasion {
+            &Surroundings {
                 repository: "https://github.com/acme/shop",
                 head: Some(&head()),
                 layout: Layout::PerFile,

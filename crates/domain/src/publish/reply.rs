@@ -49,7 +49,7 @@ pub fn unknown_finding(id: &str) -> String {
 
 pub fn why(known: &Known) -> String {
     let finding = &known.finding;
-    let check = match finding.confirmation.as_deref() {
+    let check = match finding.source.confirmation() {
         None => "A parser found it; no model was involved.".to_owned(),
         Some("") => "A second pass tried to refute it, and confirmed it.".to_owned(),
         Some(reasoning) => {

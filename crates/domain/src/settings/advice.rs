@@ -19,7 +19,7 @@ pub(super) fn of(complaint: &str) -> String {
     advice.unwrap_or_else(|| complaint.to_owned())
 }
 
-fn on_key(key: &str, expected: &str) -> Option<String> {
+pub(super) fn on_key(key: &str, expected: &str) -> Option<String> {
     if Settings::schema()["properties"].get(key).is_some() {
         Some(format!("unknown key `{key}` in this table; it belongs above the first table"))
     } else if SECRET_ENDINGS.iter().any(|ending| key.to_lowercase().ends_with(ending)) {

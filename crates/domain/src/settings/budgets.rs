@@ -106,6 +106,26 @@ impl TryFrom<String> for ModelScope {
     }
 }
 
+impl super::ReviewSettings {
+    /// Drops the fallbacks and ensemble members that the `operator` forbids in this repository. A forbidden first
+    /// choice is an error, as nothing can stand in for it.
+    pub fn restrict_providers(
+        &mut self,
+        operator: &Settings,
+        names: &[RepoName],
+    ) -> Result<(), String> {
+        self.ensemble.retain(|model| operator.forbids(names, model).is_none());
+        let of_passes = self.passes.values_mut().map(|pass| &mut pass.fallback_model);
+        for fallback in of_passes.chain([&mut self.fallback_model]) {
+            fallback.take_if(|model| operator.forbids(names, model).is_some());
+        }
+        self.models()
+            .into_iter()
+            .find_map(|model| operator.forbids(names, model))
+            .map_or(Ok(()), Err)
+    }
+}
+
 impl Settings {
     pub fn groups_of<'a>(
         &'a self,
@@ -126,24 +146,6 @@ impl Settings {
             group.providers.as_ref().is_some_and(|allowed| !allowed.contains(&model.provider))
         })?;
         Some(format!("{model} may not be used here, by the operator's `groups.{name}.providers`"))
-    }
-
-    /// Drops the fallbacks and ensemble members that the `operator` forbids in this repository. A forbidden first
-    /// choice is an error, as nothing can stand in for it.
-    pub fn restrict_providers(
-        &mut self,
-        operator: &Self,
-        names: &[RepoName],
-    ) -> Result<(), String> {
-        self.ensemble.retain(|model| operator.forbids(names, model).is_none());
-        let of_passes = self.passes.values_mut().map(|pass| &mut pass.fallback_model);
-        for fallback in of_passes.chain([&mut self.fallback_model]) {
-            fallback.take_if(|model| operator.forbids(names, model).is_some());
-        }
-        self.models()
-            .into_iter()
-            .find_map(|model| operator.forbids(names, model))
-            .map_or(Ok(()), Err)
     }
 
     /// Whether the operator has set any ceiling in money.

@@ -92,7 +92,7 @@ mod tests {
             toml::from_str(&format!("name = '{name}'\npercent = 20\nb = {{}}")).unwrap()
         };
         let (first, second) = (experiment("first"), experiment("second"));
-        let repo = Repo { id: 7, name: "acme/shop".parse().unwrap(), installation: None };
+        let repo = Repo::on_github(7, "acme/shop".parse().unwrap(), None);
         let in_b = |experiment: &Experiment, number| {
             experiment.draw(&PullRef { repo: repo.clone(), number }) == Some(Arm::B)
         };

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use toml::{Spanned, Table, Value};
 
-use super::{Lock, Settings, advice};
+use super::{Lock, ReviewSettings, Settings, advice};
 use crate::text::line_at;
 
 /// A list of what is allowed, so that a new key is the operator's until it is added here.
@@ -71,9 +71,22 @@ impl Layer {
         if text.contains('\0') {
             return Err(SettingsError::new(file, "it is not UTF-8 text; save it as UTF-8"));
         }
-        toml::from_str::<Settings>(text).map_err(located)?;
+        // On its own first, since serde forgets the lines of what it flattens.
+        toml::from_str::<ReviewSettings>(text).map_err(located)?;
         let table = toml::from_str(text).map_err(located)?;
-        Ok(Self { file: file.to_owned(), text: text.to_owned(), table })
+        let layer = Self { file: file.to_owned(), text: text.to_owned(), table };
+        match toml::from_str::<Settings>(text) {
+            Ok(_) => Ok(layer),
+            Err(error) => Err(layer.unknown_key().unwrap_or_else(|| located(error))),
+        }
+    }
+
+    fn unknown_key(&self) -> Option<SettingsError> {
+        let schema = Settings::schema();
+        let known = schema["properties"].as_object()?;
+        let key = self.table.keys().find(|key| !known.contains_key(*key))?;
+        let expected = String::from_iter(known.keys().map(|key| format!("`{key}`")));
+        Some(self.error_at(&[key], advice::on_key(key, &expected)?))
     }
 
     /// Sets a key such as `service.listen`, when there is a value for it.
@@ -119,7 +132,9 @@ impl Layer {
         for key in self.table.keys() {
             let problem = match REPOSITORY_KEYS.iter().find(|(name, _)| name == key) {
                 None => "can only be set by the operator",
-                Some((_, locks)) if locks.iter().any(|lock| operator.locked.contains(lock)) => {
+                Some((_, locks))
+                    if locks.iter().any(|lock| operator.review.locked.contains(lock)) =>
+                {
                     "is locked by the operator"
                 }
                 Some(_) => continue,
@@ -130,7 +145,7 @@ impl Layer {
         if self.table.get("limits").is_some_and(|limits| !limits.is_table()) {
             return Err(self.error_at(&["limits"], "`limits` must be a table"));
         }
-        let ceilings: BTreeMap<String, i64> = Value::try_from(operator.limits)
+        let ceilings: BTreeMap<String, i64> = Value::try_from(operator.review.limits)
             .ok()
             .and_then(|limits| limits.try_into().ok())
             .expect("limits are integers that came from TOML");
@@ -257,15 +272,18 @@ mod tests {
         let mut flags = Layer::default();
         flags.set("model", Some("openai/c")).unwrap();
         let settings = resolve(&operator, &[Layer::parse("b", text).unwrap()], &flags).unwrap();
-        assert_eq!(settings.model.unwrap().name, "c");
-        assert_eq!(settings.delivery, Delivery::Check);
-        assert_eq!((settings.limits.max_turns.get(), settings.limits.max_files.get()), (5, 9));
+        assert_eq!(settings.review.model.unwrap().name, "c");
+        assert_eq!(settings.review.delivery, Delivery::Check);
+        assert_eq!(
+            (settings.review.limits.max_turns.get(), settings.review.limits.max_files.get()),
+            (5, 9)
+        );
     }
 
     #[test]
     fn a_pass_inherits_what_it_does_not_choose() {
         let text = "model = 'openai/a'\nthinking = 'low'\npasses.refute.model = 'anthropic/b'";
-        let refute = settings(text, "").unwrap().model_for("refute").unwrap();
+        let refute = settings(text, "").unwrap().review.model_named("refute", None).unwrap();
         assert_eq!(refute.model.to_string(), "anthropic/b");
         assert_eq!(refute.thinking, Some(Thinking::Low));
     }

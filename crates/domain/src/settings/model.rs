@@ -6,7 +6,10 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{HttpUrl, Settings};
+use super::HttpUrl;
+use crate::pass::Lens;
+use crate::pass::Pass;
+use crate::settings::ReviewSettings;
 use crate::text::nearest;
 
 #[derive(
@@ -208,16 +211,16 @@ pub struct PassModel {
     pub thinking: Option<Thinking>,
 }
 
-/// `security@2` is the security lens, run by the second model of the ensemble.
-pub fn split_member(pass: &str) -> (&str, Option<usize>) {
-    pass.split_once('@').map_or((pass, None), |(lens, member)| (lens, member.parse().ok()))
-}
-
-impl Settings {
+impl ReviewSettings {
     /// `None` when no model is set, which switches every pass off.
-    pub fn model_for(&self, pass: &str) -> Option<PassModel> {
+    pub fn model_for(&self, pass: &Pass) -> Option<PassModel> {
+        let member = if let Pass::Lens(focus) = pass { focus.lens.member } else { None };
+        self.model_named(pass.name(), member)
+    }
+
+    /// `pass` is a key under `passes`.
+    pub fn model_named(&self, pass: &str, member: Option<usize>) -> Option<PassModel> {
         let default = self.model.clone()?;
-        let (pass, member) = split_member(pass);
         let own = self.passes.get(pass).cloned().unwrap_or_default();
         if let Some(member) = member {
             // A fallback would only repeat what another member has said.
@@ -247,9 +250,10 @@ impl Settings {
     }
 
     /// For each further model of the ensemble, its passes for these lenses.
-    pub fn ensemble_passes(&self, lenses: &[String]) -> Vec<Vec<String>> {
-        let of_member =
-            |member: usize| lenses.iter().map(|lens| format!("{lens}@{member}")).collect();
+    pub fn ensemble_passes(&self, lenses: &[String]) -> Vec<Vec<Lens>> {
+        let of_member = |member: usize| {
+            lenses.iter().map(|lens| Lens { name: lens.clone(), member: Some(member) }).collect()
+        };
         (2..self.ensemble.len() + 2).map(of_member).collect()
     }
 }

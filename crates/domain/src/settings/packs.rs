@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Settings;
+use super::ReviewSettings;
 use crate::glob::Pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -73,7 +73,7 @@ pub struct JobSettings {
     pub payment_calls: Vec<String>,
 }
 
-impl Settings {
+impl ReviewSettings {
     pub fn is_enabled(&self, rule: &str) -> bool {
         !self.disabled_rules.iter().any(|name| names_rule(name, rule))
     }

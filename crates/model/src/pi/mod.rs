@@ -10,9 +10,8 @@ mod wire;
 
 use std::time::Duration;
 
+pub use process::PiProcess;
 use reticent_domain::settings::ModelName;
-
-pub use process::Process;
 pub use route::Route;
 
 use crate::client::Models;
@@ -25,13 +24,13 @@ impl Models {
         &self,
         model: &ModelName,
         request: &Request<'_>,
-        kept: &mut Option<Process>,
+        kept: &mut Option<PiProcess>,
     ) -> Result<Reply, CallError> {
         let refused = |why: String| CallError::Rejected(self.quotable(&why));
         let route = Route::new(model, &self.operator, &self.environment).map_err(refused)?;
         let mut process = match kept.take() {
             Some(process) => process,
-            None => Process::start(&self.operator.pi, &self.environment, &route)
+            None => PiProcess::start(&self.operator.pi, &self.environment, &route)
                 .await
                 .map_err(refused)?,
         };

@@ -50,14 +50,14 @@ const INHERITED: &[&str] = &[
     "NODE_EXTRA_CA_CERTS",
 ];
 
-pub struct Process {
+pub struct PiProcess {
     input: ChildStdin,
     output: Lines<BufReader<ChildStdout>>,
     _child: Child,
     directory: TempDir,
 }
 
-impl Process {
+impl PiProcess {
     /// Returns once the bridge is loaded, as Pi would take anything sent before that for a prompt.
     pub async fn start(
         settings: &PiSettings,

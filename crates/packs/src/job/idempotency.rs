@@ -5,7 +5,7 @@ use reticent_domain::finding::Severity;
 use tree_sitter::Node;
 
 use crate::introduced::Fault;
-use crate::script::{Call, Modules, Script, inner};
+use crate::script::{CallSite, Modules, Script, inner};
 
 const RULE: &str = "job/missing-idempotency-key";
 /// Stripe's calls that move money anew each time.
@@ -21,7 +21,7 @@ const STRIPE_CALLS: &[&str] = &[
     "invoiceItems.create",
 ];
 
-pub fn fault(script: &Script, call: &Call<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
+pub fn fault(script: &Script, call: &CallSite<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
     let own = &modules.settings().packs.job.payment_calls;
     let through = if is_payment(call, own) {
         if may_have_a_key(script, call, own) {
@@ -44,14 +44,14 @@ pub fn fault(script: &Script, call: &Call<'_>, modules: &Modules<'_>) -> Result<
     )))
 }
 
-fn is_payment(call: &Call<'_>, own: &[String]) -> bool {
+fn is_payment(call: &CallSite<'_>, own: &[String]) -> bool {
     call.is_any(own)
         || (call.is_any(STRIPE_CALLS)
             && call.names.iter().any(|name| name.to_lowercase().contains("stripe")))
 }
 
 /// Whether the key is there, or could be inside a value that is made elsewhere.
-fn may_have_a_key(script: &Script, call: &Call<'_>, own: &[String]) -> bool {
+fn may_have_a_key(script: &Script, call: &CallSite<'_>, own: &[String]) -> bool {
     // Stripe takes it in the options that follow the parameters.
     let skipped =
         if call.is_any(own) { 0 } else { 1 + usize::from(call.name() == "createReversal") };
@@ -69,7 +69,7 @@ fn is_opaque(script: &Script, argument: Node<'_>) -> bool {
 /// Names the payment that an imported helper makes, if this call leaves it without a key.
 fn payment_inside(
     script: &Script,
-    call: &Call<'_>,
+    call: &CallSite<'_>,
     modules: &Modules<'_>,
 ) -> Result<Option<String>> {
     let Some(name) = call.bare_name().filter(|_| !script.mentions(call.node, "idempoten")) else {
@@ -87,7 +87,7 @@ fn payment_inside(
         .any(|parameter| helper.script.mentions(*parameter, "idempoten"));
     let gets_none =
         wants_a_key && call.arguments.len() == 1 && !is_opaque(script, call.arguments[0]);
-    let has_fallback = |payment: &Call<'_>| {
+    let has_fallback = |payment: &CallSite<'_>| {
         payment.arguments.last().is_some_and(|options| {
             ["??", "||"].iter().any(|or| helper.script.code(*options).contains(or))
         })
@@ -103,10 +103,10 @@ fn payment_inside(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::Change;
+    use crate::fixtures::Fixture;
 
-    fn job(code: &str) -> Change {
-        Change::default().writes("app/jobs/pay.ts", code)
+    fn job(code: &str) -> Fixture {
+        Fixture::default().writes("app/jobs/pay.ts", code)
     }
 
     #[test]

@@ -6,7 +6,7 @@ mod timeout;
 use anyhow::Result;
 use reticent_domain::glob::Pattern;
 use reticent_domain::settings::PackSettings;
-use reticent_syntax::Source;
+use reticent_syntax::SourceFile;
 
 use crate::introduced::Fault;
 use crate::script::{self, Modules, Script};
@@ -44,7 +44,7 @@ impl Pack for BackgroundJobs {
 
     fn check(
         &self,
-        sources: &[&Source],
+        sources: &[&SourceFile],
         context: Context<'_>,
         checked: &mut Checked,
     ) -> Result<()> {

@@ -2,17 +2,17 @@
 
 use anyhow::Result;
 use reticent_domain::finding::Severity;
+use reticent_syntax::{SCRIPT_ENDINGS, Walk};
 use tree_sitter::Node;
 
 use crate::introduced::Fault;
-use crate::script::{Call, Modules, Script, import_of, inner, is_function, parameters};
-use reticent_syntax::{SCRIPT_ENDINGS, Walk};
+use crate::script::{CallSite, Modules, Script, import_of, inner, is_function, parameters};
 
 const RULE: &str = "job/call-without-timeout";
 /// The modules whose `fetch` has no deadline of its own.
 const PLAIN_FETCHES: &[&str] = &["node-fetch", "undici", "cross-fetch", "isomorphic-fetch"];
 
-pub fn fault(script: &Script, call: &Call<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
+pub fn fault(script: &Script, call: &CallSite<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
     let Some(first) = call.arguments.first().map(|first| inner(*first)) else { return Ok(None) };
     let (options, remedy) = match call.names[..] {
         ["fetch"] | ["globalThis", "fetch"]
@@ -57,7 +57,7 @@ fn line_end(script: &Script, node: Node<'_>) -> usize {
         .map_or(script.text.len(), |length| node.start_byte() + length)
 }
 
-fn is_plain_fetch(script: &Script, call: &Call<'_>) -> bool {
+fn is_plain_fetch(script: &Script, call: &CallSite<'_>) -> bool {
     let is_a_parameter = call
         .node
         .above()
@@ -97,7 +97,7 @@ fn is_plain_axios(script: &Script, modules: &Modules<'_>) -> Result<bool> {
 
 /// Whether something around the call gives up on it: `withTimeout(fetch(…))`, or `Promise.race`.
 fn is_raced(script: &Script, node: Node<'_>) -> bool {
-    let gives_up = |call: Call<'_>| {
+    let gives_up = |call: CallSite<'_>| {
         call.name() != "setTimeout"
             && ["timeout", "deadline"].iter().any(|word| call.name().to_lowercase().contains(word))
     };
@@ -111,7 +111,7 @@ fn is_raced(script: &Script, node: Node<'_>) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::Change;
+    use crate::fixtures::Fixture;
 
     const JOB: &str = "app/api/cron/sync/route.ts";
 
@@ -123,7 +123,7 @@ mod tests {
             "axios.post(url, { timeout: 5 })",
             "axios({ url })",
         ] {
-            assert_eq!(Change::default().writes(JOB, code).lines(RULE), [1], "{code}");
+            assert_eq!(Fixture::default().writes(JOB, code).lines(RULE), [1], "{code}");
         }
     }
 
@@ -141,10 +141,10 @@ mod tests {
             "import axios from '@/lib/axios'; axios.get(url)",
         ];
         for code in calls {
-            assert_eq!(Change::default().writes(JOB, code).lines(RULE), [0; 0], "{code}");
+            assert_eq!(Fixture::default().writes(JOB, code).lines(RULE), [0; 0], "{code}");
         }
         assert_eq!(
-            Change::default()
+            Fixture::default()
                 .beside("setup.ts", "axios.defaults.timeout = 1")
                 .writes(JOB, "axios.get(url)")
                 .lines(RULE),
@@ -154,7 +154,7 @@ mod tests {
 
     #[test]
     fn of_two_calls_only_the_new_one_is_reported_and_a_moved_one_is_not() {
-        let old = Change::default().beside(JOB, "fetch(a);\n");
+        let old = Fixture::default().beside(JOB, "fetch(a);\n");
         assert_eq!(old.clone().writes(JOB, "fetch(b);\nfetch(a);\n").lines(RULE), [1]);
         assert_eq!(old.clone().writes(JOB, "fetch(renamed, { method });\n").lines(RULE), [0; 0]);
         assert_eq!(

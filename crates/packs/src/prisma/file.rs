@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use tree_sitter::Node;
-
 use reticent_syntax::Unparsable;
 use reticent_syntax::{self as syntax, Walk};
+use tree_sitter::Node;
 
 pub struct File {
     pub path: String,

@@ -7,16 +7,15 @@ mod unique;
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
+use file::Model;
+pub use file::{Field, File};
 use reticent_domain::diff::Side;
 use reticent_domain::glob::Pattern;
 use reticent_domain::settings::PackSettings;
 use reticent_domain::text::{ancestors, split_path};
-use reticent_syntax::Source;
-
-pub use file::{Field, File};
+use reticent_syntax::SourceFile;
 
 use crate::{Checked, Context, Pack, introduced, sql};
-use file::Model;
 
 /// The files that Prisma reads together, on one side of the change.
 struct Schema<'a>(Vec<&'a File>);
@@ -62,7 +61,7 @@ impl Pack for Schemas {
 
     fn check(
         &self,
-        sources: &[&Source],
+        sources: &[&SourceFile],
         context: Context<'_>,
         checked: &mut Checked,
     ) -> Result<()> {
@@ -81,7 +80,7 @@ impl Pack for Schemas {
 
 /// `empty_tables` are created by migrations that the change adds or edits.
 fn check(
-    sources: &[&Source],
+    sources: &[&SourceFile],
     empty_tables: &[String],
     context: Context<'_>,
     checked: &mut Checked,

@@ -70,7 +70,7 @@ pub fn faults<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::Change;
+    use crate::fixtures::Fixture;
 
     const SOURCE: &str = "datasource db {\n  provider = \"mysql\"\n}\n";
     const USER: &str =
@@ -78,8 +78,8 @@ mod tests {
     const POST: &str =
         "model Post {\n  id Int @id\n  author User @relation(fields: [id], references: [id])\n}\n";
 
-    fn blog() -> Change {
-        Change::default().beside("db/schema.prisma", SOURCE).beside("db/models/user.prisma", USER)
+    fn blog() -> Fixture {
+        Fixture::default().beside("db/schema.prisma", SOURCE).beside("db/models/user.prisma", USER)
     }
 
     #[test]

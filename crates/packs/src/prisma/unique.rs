@@ -82,12 +82,12 @@ fn duplicates_query(table: &str, fields: &[&Field], provider: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::Change;
+    use crate::fixtures::Fixture;
 
     const USER: &str = "model User {\n  id Int @id\n  team Int\n  email String? @map(\"mail\")\n  slug String @unique\n  @@map(\"users\")\n}\n";
 
-    fn edit(from: &str, to: &str) -> Change {
-        Change::default()
+    fn edit(from: &str, to: &str) -> Fixture {
+        Fixture::default()
             .beside("schema.prisma", USER)
             .writes("schema.prisma", &USER.replace(from, to))
     }

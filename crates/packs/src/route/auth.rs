@@ -7,12 +7,12 @@ use std::ops::Range;
 use anyhow::Result;
 use reticent_domain::finding::Severity;
 use reticent_domain::text::line_at;
+use reticent_syntax::Walk;
 
-use super::handler::Handler;
+use super::handler::RouteHandler;
 use super::{is_admin, middleware};
 use crate::introduced::Fault;
-use crate::script::{Call, Modules, Script, data, import_of};
-use reticent_syntax::Walk;
+use crate::script::{CallSite, Modules, Script, data, import_of};
 
 const MISSING: &str = "route/missing-auth";
 const ADMIN_FIRST: &str = "route/admin-auth-first";
@@ -23,7 +23,7 @@ fn either(names: &[String]) -> String {
     names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" or ")
 }
 
-pub fn missing(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
+pub fn missing(handler: &RouteHandler<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
     let (script, settings) = (handler.script, &modules.settings().packs.route);
     let mut accesses =
         handler.functions().into_iter().flat_map(|function| data::accesses(script, function));
@@ -41,7 +41,7 @@ pub fn missing(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Fa
         return Ok(None);
     }
     let search =
-        Search::new(modules, [&settings.auth_helpers[..], &settings.admin_helpers].concat());
+        AuthSearch::new(modules, [&settings.auth_helpers[..], &settings.admin_helpers].concat());
     for wrapper in &handler.wrappers {
         // A wrapper that cannot be read may well be the check.
         if search.leads_to_a_helper(script, wrapper, MAX_DEPTH)? != Some(false) {
@@ -66,14 +66,14 @@ pub fn missing(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Fa
     )))
 }
 
-pub struct Search<'m> {
+pub struct AuthSearch<'m> {
     pub modules: &'m Modules<'m>,
     pub helpers: Vec<String>,
     /// By file, bytes and depth. Without it, functions that call each other take exponential time.
     fruitless: RefCell<HashSet<(String, Range<usize>, usize)>>,
 }
 
-impl<'m> Search<'m> {
+impl<'m> AuthSearch<'m> {
     fn new(modules: &'m Modules<'m>, helpers: Vec<String>) -> Self {
         Self { modules, helpers, fruitless: RefCell::default() }
     }
@@ -101,7 +101,7 @@ impl<'m> Search<'m> {
     fn leads_to_a_helper(
         &self,
         script: &Script,
-        call: &Call<'_>,
+        call: &CallSite<'_>,
         depth: usize,
     ) -> Result<Option<bool>> {
         let imported_as = call.bare_name().and_then(|name| import_of(script, name));
@@ -122,13 +122,13 @@ impl<'m> Search<'m> {
     }
 }
 
-pub fn admin_first(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
+pub fn admin_first(handler: &RouteHandler<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
     let (script, helpers) = (handler.script, &modules.settings().packs.route.admin_helpers);
     if helpers.is_empty() || !is_admin(&script.path) || !modules.settings().is_enabled(ADMIN_FIRST)
     {
         return Ok(None);
     }
-    let search = Search::new(modules, helpers.clone());
+    let search = AuthSearch::new(modules, helpers.clone());
     for wrapper in &handler.wrappers {
         if search.leads_to_a_helper(script, wrapper, MAX_DEPTH)? == Some(true) {
             return Ok(None);
@@ -162,16 +162,16 @@ pub fn admin_first(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Optio
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::Change;
+    use crate::fixtures::Fixture;
 
     const SETTINGS: &str = "[packs.route]\nauth_helpers = ['requireUser']\nadmin_helpers = ['requireAdmin']\nprotected_tables = ['invoices']";
     const READ: &str = "return prisma.invoice.findMany();";
 
-    fn route(path: &str, code: &str) -> Change {
+    fn route(path: &str, code: &str) -> Fixture {
         let helpers = "export const withUser = (next) => async (req) => next(await signedIn(req));\n\
             function signedIn(req) { return requireUser(req); }\nexport const withLog = (next) => next;";
         let code = format!("import {{ withUser, withLog }} from '@/lib/wrap';\n{code}");
-        Change::default()
+        Fixture::default()
             .with_settings(SETTINGS)
             .beside("web/lib/wrap.ts", helpers)
             .writes(&format!("web/app/(shop)/api/{path}/route.ts"), &code)

@@ -6,25 +6,25 @@ use reticent_domain::text::line_at;
 use tree_sitter::Node;
 
 use super::flow::{first_unchecked_use, is_check};
-use super::handler::Handler;
+use super::handler::RouteHandler;
 use crate::introduced::Fault;
-use crate::script::{Call, Modules, is_function};
+use crate::script::{CallSite, Modules, is_function};
 
 const RULE: &str = "route/unvalidated-body";
 
-pub fn fault(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
+pub fn fault(handler: &RouteHandler<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
     let script = handler.script;
     let is_a_schema = |argument: &Node<'_>| {
         !is_function(*argument)
             && argument.kind() != "call_expression"
             && script.mentions(*argument, "schema")
     };
-    let may_validate = |wrapper: &Call<'_>| {
+    let may_validate = |wrapper: &CallSite<'_>| {
         is_check(wrapper, &modules.settings().packs.route.validators)
             || wrapper.arguments.iter().any(is_a_schema)
     };
     // A signed body comes from a sender that we trust.
-    let is_signed = handler.wrappers.iter().any(Call::checks_a_signature)
+    let is_signed = handler.wrappers.iter().any(CallSite::checks_a_signature)
         || script.calls(handler.function).any(|call| call.checks_a_signature());
     if is_signed || handler.wrappers.iter().any(may_validate) {
         return Ok(None);
@@ -45,7 +45,7 @@ pub fn fault(handler: &Handler<'_>, modules: &Modules<'_>) -> Result<Option<Faul
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::Change;
+    use crate::fixtures::Fixture;
 
     const ROUTE: &str = "src/app/api/users/route.ts";
 
@@ -56,7 +56,7 @@ mod tests {
     }
 
     fn lines(code: &str) -> Vec<u32> {
-        Change::default().writes(ROUTE, code).lines(RULE)
+        Fixture::default().writes(ROUTE, code).lines(RULE)
     }
 
     #[test]
@@ -100,7 +100,7 @@ mod tests {
     #[test]
     fn a_helper_that_validates_is_followed_through_its_import() {
         let with = |helper: &str| {
-            let library = Change::default()
+            let library = Fixture::default()
                 .beside("src/lib/users/index.ts", "export * from './save';")
                 .beside("src/lib/users/save.ts", helper);
             library.writes(ROUTE, &post("await save(await req.json());")).lines(RULE)
@@ -124,7 +124,7 @@ mod tests {
         assert_eq!(lines(&format!("const run = {handler};\nexport {{ run as POST }};")), [1]);
         assert_eq!(lines(&format!("export const POST = withBody(userSchema, {handler});")), [0; 0]);
         let pages = |body: &str| {
-            Change::default()
+            Fixture::default()
                 .writes(
                     "pages/api/a.js",
                     &format!("export default function (req, res) {{ {body} }}"),
@@ -144,14 +144,14 @@ mod tests {
             post("await save(schema.parse(await req.json()));"),
         );
         assert_eq!(
-            Change::default()
+            Fixture::default()
                 .beside(ROUTE, &careless)
                 .writes(ROUTE, &careless.replace("req", "request"))
                 .lines(RULE),
             [0; 0]
         );
         assert_eq!(
-            Change::default().beside(ROUTE, &careful).writes(ROUTE, &careless).lines(RULE),
+            Fixture::default().beside(ROUTE, &careful).writes(ROUTE, &careless).lines(RULE),
             [3]
         );
     }

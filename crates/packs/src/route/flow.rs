@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use reticent_syntax::Walk;
 use tree_sitter::Node;
 
-use super::handler::Handler;
-use crate::script::{Call, Modules, Script, inner, is_function, parameters};
-use reticent_syntax::Walk;
+use super::handler::RouteHandler;
+use crate::script::{CallSite, Modules, Script, inner, is_function, parameters};
 
 const CHECKING_WORDS: &[&str] = &[
     "parse", "valid", "assert", "verif", "check", "sanitiz", "sanitis", "schema", "decode",
@@ -32,7 +32,7 @@ const HARMLESS: &[&str] = &[
 ];
 const COERCIONS: &[&str] = &["Number", "Boolean", "BigInt"];
 
-pub fn is_check(call: &Call<'_>, validators: &[String]) -> bool {
+pub fn is_check(call: &CallSite<'_>, validators: &[String]) -> bool {
     let name = call.name();
     let is_predicate =
         name.strip_prefix("is").is_some_and(|rest| rest.starts_with(char::is_uppercase));
@@ -53,9 +53,9 @@ pub fn is_check(call: &Call<'_>, validators: &[String]) -> bool {
 
 /// The first place where some of the body reaches a call unchecked: where it was read, and the call.
 pub fn first_unchecked_use<'t>(
-    handler: &Handler<'t>,
+    handler: &RouteHandler<'t>,
     modules: &Modules<'_>,
-) -> Result<Option<(Node<'t>, Call<'t>)>> {
+) -> Result<Option<(Node<'t>, CallSite<'t>)>> {
     let script = handler.script;
     let requests =
         parameters(handler.function).first().map(|first| script.bound(*first)).unwrap_or_default();
@@ -94,7 +94,7 @@ struct Flow<'t, 'm, 'c> {
 
 enum Use<'t> {
     Checked,
-    Passed(Call<'t>),
+    Passed(CallSite<'t>),
     /// With the pattern that receives it.
     Stored(Node<'t>),
     Other,
@@ -102,7 +102,7 @@ enum Use<'t> {
 
 impl<'t> Flow<'t, '_, '_> {
     /// Takes in one node, and gives the call if it passes unchecked input on.
-    fn step(&mut self, node: Node<'t>) -> Result<Option<(Origin<'t>, Call<'t>)>> {
+    fn step(&mut self, node: Node<'t>) -> Result<Option<(Origin<'t>, CallSite<'t>)>> {
         let origins = self.origins_of(node);
         let is_checked = |origin: &&Origin<'t>| {
             self.checked.contains(origin) || self.checked.contains(&Origin { part: "", ..**origin })
@@ -288,7 +288,7 @@ impl<'t> Flow<'t, '_, '_> {
     }
 
     /// Whether a called function of this repository looks at its input before anything else.
-    fn checks_inside(&self, call: &Call<'_>) -> Result<bool> {
+    fn checks_inside(&self, call: &CallSite<'_>) -> Result<bool> {
         let validators = &self.modules.settings().packs.route.validators;
         let checks = |script: &Script, function: Node<'_>| {
             let is_type_test = |node: Node<'_>| matches!(node.kind(), "typeof" | "throw");

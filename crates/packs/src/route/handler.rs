@@ -2,26 +2,26 @@
 
 use std::ops::Range;
 
+use reticent_syntax::Walk;
 use tree_sitter::Node;
 
-use crate::script::{Call, Script, inner, is_function};
-use reticent_syntax::Walk;
+use crate::script::{CallSite, Script, inner, is_function};
 
 const METHODS: &[&str] = &["GET", "POST", "PUT", "PATCH", "DELETE"];
 const MAX_WRAPPERS: usize = 8;
 
-pub struct Handler<'t> {
+pub struct RouteHandler<'t> {
     pub script: &'t Script,
     /// The HTTP method, or `handler` for the Pages Router's default export.
     pub name: &'t str,
     pub function: Node<'t>,
     /// Outermost first.
-    pub wrappers: Vec<Call<'t>>,
+    pub wrappers: Vec<CallSite<'t>>,
     /// Where it is exported.
     pub range: Range<usize>,
 }
 
-impl<'t> Handler<'t> {
+impl<'t> RouteHandler<'t> {
     /// Its function, and the functions of its file that can be reached from there.
     pub fn functions(&self) -> Vec<Node<'t>> {
         let mut functions = vec![self.function];
@@ -40,15 +40,21 @@ impl<'t> Handler<'t> {
 }
 
 /// A function that is exported under several methods is one handler.
-pub fn handlers(script: &Script) -> Vec<Handler<'_>> {
-    let mut handlers: Vec<Handler<'_>> = Vec::new();
+pub fn handlers(script: &Script) -> Vec<RouteHandler<'_>> {
+    let mut handlers: Vec<RouteHandler<'_>> = Vec::new();
     for (name, place, value) in exports(script) {
         let Some((function, wrappers)) = unwrap(script, value) else { continue };
         if handlers
             .iter()
             .all(|known| known.function != function || known.wrappers.len() != wrappers.len())
         {
-            handlers.push(Handler { script, name, function, wrappers, range: place.byte_range() });
+            handlers.push(RouteHandler {
+                script,
+                name,
+                function,
+                wrappers,
+                range: place.byte_range(),
+            });
         }
     }
     handlers
@@ -99,7 +105,7 @@ fn exports(script: &Script) -> Vec<(&str, Node<'_>, Node<'_>)> {
 }
 
 /// Follows names and wrapping calls inwards, to a function of this file.
-fn unwrap<'t>(script: &'t Script, mut value: Node<'t>) -> Option<(Node<'t>, Vec<Call<'t>>)> {
+fn unwrap<'t>(script: &'t Script, mut value: Node<'t>) -> Option<(Node<'t>, Vec<CallSite<'t>>)> {
     let resolved = |node: Node<'t>| {
         if node.kind() == "identifier" {
             script.declared(script.code(node))

@@ -1,17 +1,17 @@
 //! Whether Next.js middleware may check who is calling a route.
 
 use anyhow::Result;
+use reticent_syntax::Walk;
 
-use super::auth::{MAX_DEPTH, Search};
+use super::auth::{AuthSearch, MAX_DEPTH};
 use super::locate;
 use crate::script::Script;
-use reticent_syntax::Walk;
 
 /// Next.js 16 renamed `middleware` to `proxy`.
 const FILES: &[&str] = &["middleware.ts", "middleware.js", "proxy.ts", "proxy.js"];
 
 /// True in doubt.
-pub fn may_protect(route: &str, search: &Search<'_>) -> Result<bool> {
+pub fn may_protect(route: &str, search: &AuthSearch<'_>) -> Result<bool> {
     let Some((project, url)) = locate(route) else { return Ok(false) };
     let middleware = match search
         .modules

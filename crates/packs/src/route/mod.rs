@@ -10,7 +10,7 @@ mod transaction;
 use anyhow::Result;
 use reticent_domain::glob::Pattern;
 use reticent_domain::settings::PackSettings;
-use reticent_syntax::Source;
+use reticent_syntax::SourceFile;
 
 use crate::introduced::Fault;
 use crate::script::{self, Modules, Script};
@@ -64,7 +64,7 @@ impl Pack for Routes {
 
     fn check(
         &self,
-        sources: &[&Source],
+        sources: &[&SourceFile],
         context: Context<'_>,
         checked: &mut Checked,
     ) -> Result<()> {

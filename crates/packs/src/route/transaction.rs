@@ -2,17 +2,17 @@
 
 use reticent_domain::finding::Severity;
 use reticent_domain::settings::RouteSettings;
+use reticent_syntax::Walk;
 use tree_sitter::Node;
 
-use super::handler::Handler;
+use super::handler::RouteHandler;
 use crate::introduced::Fault;
-use crate::script::data::{self, Access};
+use crate::script::data::{self, TableAccess};
 use crate::script::{Script, is_function, outer};
-use reticent_syntax::Walk;
 
 const RULE: &str = "route/write-outside-transaction";
 
-pub fn fault(handler: &Handler<'_>, settings: &RouteSettings) -> Option<Fault> {
+pub fn fault(handler: &RouteHandler<'_>, settings: &RouteSettings) -> Option<Fault> {
     let script = handler.script;
     let has_raw_transaction = script.calls(handler.function).any(|call| {
         let sql = call
@@ -76,7 +76,7 @@ fn collect_bare_writes<'t>(
     script: &'t Script,
     function: Node<'t>,
     seen: &mut Vec<Node<'t>>,
-    writes: &mut Vec<Access<'t>>,
+    writes: &mut Vec<TableAccess<'t>>,
 ) {
     seen.push(function);
     let batches = script.calls(function).any(|call| call.name() == "$transaction");
@@ -103,10 +103,10 @@ fn collect_bare_writes<'t>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::Change;
+    use crate::fixtures::Fixture;
 
     fn severities(body: &str) -> Vec<Severity> {
-        let change = Change::default()
+        let change = Fixture::default()
             .with_settings("packs.route.transactional_tables = ['User', 'subscriptions']");
         let findings = change
             .writes("app/api/a/route.ts", &format!("export async function POST() {{ {body} }}"))

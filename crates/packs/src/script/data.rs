@@ -1,10 +1,10 @@
 //! Which tables a script reads and writes: through Prisma, a query builder or raw SQL.
 
+use reticent_syntax::Walk;
 use tree_sitter::Node;
 
-use super::{Call, Script, inner};
+use super::{CallSite, Script, inner};
 use crate::sql::queries_in;
-use reticent_syntax::Walk;
 
 const PRISMA_READS: &[&str] = &[
     "findUnique",
@@ -34,13 +34,13 @@ const FIELD_LISTS: &[&str] = &[
     "where", "select", "data", "create", "update", "orderBy", "cursor", "omit", "AND", "OR", "NOT",
 ];
 
-pub struct Access<'t> {
+pub struct TableAccess<'t> {
     pub table: String,
     pub is_write: bool,
-    pub call: Call<'t>,
+    pub call: CallSite<'t>,
 }
 
-impl Access<'_> {
+impl TableAccess<'_> {
     /// `payment_methods`, `PaymentMethod` and `paymentMethodsTable` are one table.
     pub fn is_among(&self, tables: &[String]) -> bool {
         let plain = |name: &str| {
@@ -70,7 +70,7 @@ fn is_client(name: &str) -> bool {
         || lower.contains("supabase")
 }
 
-pub fn accesses<'t>(script: &'t Script, within: Node<'t>) -> Vec<Access<'t>> {
+pub fn accesses<'t>(script: &'t Script, within: Node<'t>) -> Vec<TableAccess<'t>> {
     let mut found = Vec::new();
     for call in script.calls(within) {
         let first = call.arguments.first().map(|first| inner(*first));
@@ -114,7 +114,7 @@ pub fn accesses<'t>(script: &'t Script, within: Node<'t>) -> Vec<Access<'t>> {
             }
         }
         found.extend(tables.into_iter().filter_map(|(table, is_write)| {
-            Some(Access { table, is_write, call: script.call(call.node)? })
+            Some(TableAccess { table, is_write, call: script.call(call.node)? })
         }));
     }
     found
@@ -125,7 +125,7 @@ pub fn prisma_use(script: &Script, model: &str, field: Option<&str>) -> Option<u
     let mut calls = accesses(script, script.root())
         .into_iter()
         .filter(|access| access.call.names.len() > 2 && access.table.eq_ignore_ascii_case(model));
-    calls.find_map(|Access { call, .. }| {
+    calls.find_map(|TableAccess { call, .. }| {
         let Some(field) = field else { return Some(call.node.start_byte()) };
         let mut pending: Vec<_> = script
             .entries(*call.arguments.first()?)?

@@ -6,15 +6,14 @@ mod modules;
 use std::time::Instant;
 
 use anyhow::Result;
-use reticent_domain::diff::Side;
-use tree_sitter::Node;
-
 pub use modules::{Modules, import_of};
+use reticent_domain::diff::Side;
+use reticent_syntax::{self as syntax, Walk};
+use reticent_syntax::{SourceFile, Unparsable};
+use tree_sitter::Node;
 
 use crate::introduced::{self, Fault, Sides};
 use crate::{Checked, Context};
-use reticent_syntax::{self as syntax, Walk};
-use reticent_syntax::{Source, Unparsable};
 
 /// About 4,000 lines. Some rules look at the whole file for each call in it.
 const MAX_NODES: usize = 50_000;
@@ -32,7 +31,7 @@ const TRANSPARENT: &[&str] = &[
 
 /// Runs a pack's rules on both sides of each file.
 pub fn check(
-    sources: &[&Source],
+    sources: &[&SourceFile],
     context: Context<'_>,
     rules: fn(&Script, &Modules<'_>) -> Result<Vec<Fault>>,
     checked: &mut Checked,
@@ -68,13 +67,13 @@ pub struct Script {
 }
 
 /// A call, with the names that lead to its function: `["db", "user", "create"]`.
-pub struct Call<'t> {
+pub struct CallSite<'t> {
     pub node: Node<'t>,
     pub names: Vec<&'t str>,
     pub arguments: Vec<Node<'t>>,
 }
 
-impl<'t> Call<'t> {
+impl<'t> CallSite<'t> {
     pub fn name(&self) -> &'t str {
         self.names.last().copied().unwrap_or_default()
     }
@@ -124,7 +123,7 @@ impl Script {
         self.code(node).trim_matches(['"', '\'', '`'])
     }
 
-    pub fn call<'t>(&'t self, node: Node<'t>) -> Option<Call<'t>> {
+    pub fn call<'t>(&'t self, node: Node<'t>) -> Option<CallSite<'t>> {
         let mut callee = node.field("function").filter(|_| node.kind() == "call_expression");
         let mut names = Vec::new();
         callee?;
@@ -138,7 +137,7 @@ impl Script {
         }
         names.reverse();
         let arguments = node.field("arguments")?;
-        Some(Call {
+        Some(CallSite {
             node,
             names,
             arguments: if arguments.kind() == "arguments" {
@@ -150,7 +149,7 @@ impl Script {
     }
 
     /// In the order of the text.
-    pub fn calls<'t>(&'t self, within: Node<'t>) -> impl Iterator<Item = Call<'t>> {
+    pub fn calls<'t>(&'t self, within: Node<'t>) -> impl Iterator<Item = CallSite<'t>> {
         within.below().filter_map(|node| self.call(node))
     }
 

@@ -7,13 +7,13 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use reticent_domain::diff::Side;
-use reticent_domain::settings::Settings;
+use reticent_domain::settings::ReviewSettings;
 use reticent_domain::text::{ancestors, sibling_path, split_path};
+use reticent_syntax::Walk;
 use tree_sitter::Node;
 
 use super::Script;
 use crate::Context;
-use reticent_syntax::Walk;
 
 const ENDINGS: &[&str] = &[".ts", ".tsx", ".js", ".mjs", "/index.ts", "/index.js"];
 const MAX_RE_EXPORTS: usize = 3;
@@ -50,7 +50,7 @@ impl<'a> Modules<'a> {
         self.context
     }
 
-    pub fn settings(&self) -> &'a Settings {
+    pub fn settings(&self) -> &'a ReviewSettings {
         self.context.settings
     }
 

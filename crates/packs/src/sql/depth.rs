@@ -1,8 +1,7 @@
 //! Refuses SQL whose tree would be so deep that building it takes minutes.
 
-use squawk_lexer::{TokenKind, tokenize};
-
 use reticent_syntax::Unparsable;
+use squawk_lexer::{TokenKind, tokenize};
 
 /// In tokens. Each bracket and each operator of a chain adds a level to the tree.
 const MAX_DEPTH: usize = 2000;

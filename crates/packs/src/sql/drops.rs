@@ -7,7 +7,7 @@ use anyhow::Result;
 use reticent_domain::finding::Severity;
 
 use super::Changed;
-use super::migration::Step;
+use super::migration::Operation;
 use super::query::words;
 use super::uses::Uses;
 use crate::Context;
@@ -20,23 +20,25 @@ const MAX_SEARCHES: usize = 200;
 /// A table, or one of its columns.
 type Name<'a> = (&'a str, Option<&'a str>);
 
-fn removes(step: &Step) -> Option<Name<'_>> {
+fn removes(step: &Operation) -> Option<Name<'_>> {
     match step {
-        Step::DropTable { table, .. } | Step::RenameTable { table, .. } => Some((table, None)),
-        Step::DropColumn { table, column, .. } | Step::RenameColumn { table, column, .. } => {
-            Some((table, Some(column)))
+        Operation::DropTable { table, .. } | Operation::RenameTable { table, .. } => {
+            Some((table, None))
         }
+        Operation::DropColumn { table, column, .. }
+        | Operation::RenameColumn { table, column, .. } => Some((table, Some(column))),
         _ => None,
     }
 }
 
-fn provides(step: &Step, (wanted_table, wanted_column): Name<'_>) -> bool {
+fn provides(step: &Operation, (wanted_table, wanted_column): Name<'_>) -> bool {
     match step {
         // A table that is made anew may have any columns.
-        Step::CreateTable { table, .. }
-        | Step::CreateView { table }
-        | Step::RenameTable { to: table, .. } => table == wanted_table,
-        Step::AddColumn { table, column, .. } | Step::RenameColumn { table, to: column, .. } => {
+        Operation::CreateTable { table, .. }
+        | Operation::CreateView { table }
+        | Operation::RenameTable { to: table, .. } => table == wanted_table,
+        Operation::AddColumn { table, column, .. }
+        | Operation::RenameColumn { table, to: column, .. } => {
             (table.as_str(), Some(column.as_str())) == (wanted_table, wanted_column)
         }
         _ => false,
@@ -54,13 +56,13 @@ fn is_in_another_schema(statement: &str, table: &str) -> bool {
 }
 
 /// Looks for the uses of what one change removes. Each look is a search of the repository.
-pub struct Search<'a> {
+pub struct UseSearch<'a> {
     context: Context<'a>,
     uses: Uses<'a>,
     removals: usize,
 }
 
-impl<'a> Search<'a> {
+impl<'a> UseSearch<'a> {
     pub fn new(context: Context<'a>) -> Self {
         Self { context, uses: Uses::new(context), removals: 0 }
     }
@@ -120,7 +122,7 @@ impl<'a> Search<'a> {
 }
 
 /// The name does not come back later in the change, and is not of a table that the change made.
-fn is_lasting(removal: &Step, name: Name<'_>, all: &[Changed<'_>]) -> bool {
+fn is_lasting(removal: &Operation, name: Name<'_>, all: &[Changed<'_>]) -> bool {
     let steps = || all.iter().flat_map(|file| &file.head).flat_map(|statement| &statement.steps);
     let mut later = steps().skip_while(|step| !std::ptr::eq(*step, removal)).skip(1);
     !later.any(|step| provides(step, name))
@@ -130,13 +132,13 @@ fn is_lasting(removal: &Step, name: Name<'_>, all: &[Changed<'_>]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::Change;
+    use crate::fixtures::Fixture;
 
     const DROP: &str = "ALTER TABLE users DROP COLUMN nick_name;";
     const SCHEMA: &str =
         "model User {\n  id Int @id\n  nick String @map(\"nick_name\")\n  @@map(\"users\")\n}\n";
 
-    fn message(change: Change, migration: &str) -> Option<String> {
+    fn message(change: Fixture, migration: &str) -> Option<String> {
         change
             .writes("db/migrations/2.sql", migration)
             .findings(RULE)
@@ -144,8 +146,8 @@ mod tests {
             .map(|finding| finding.message)
     }
 
-    fn beside(path: &str, code: &str) -> Change {
-        Change::default().beside(path, code)
+    fn beside(path: &str, code: &str) -> Fixture {
+        Fixture::default().beside(path, code)
     }
 
     #[test]

@@ -5,11 +5,11 @@ use std::cell::OnceCell;
 use anyhow::Result;
 use reticent_domain::diff::Side;
 use reticent_domain::text::{ancestors, split_path};
+use reticent_syntax::SourceFile;
 
-use super::migration::{self, Step};
+use super::migration::{self, Operation};
 use super::query::words;
 use crate::{Context, prisma};
-use reticent_syntax::Source;
 
 const OTHER_DATABASES: &[&str] = &[
     "mysql",
@@ -92,11 +92,11 @@ pub struct Folder {
     pub is_foreign: bool,
     /// The migrations that the change leaves alone, oldest first.
     earlier: Vec<String>,
-    history: OnceCell<Vec<Step>>,
+    history: OnceCell<Vec<Operation>>,
 }
 
 impl Folder {
-    pub fn read(root: &str, changed: &[&Source], context: Context<'_>) -> Result<Self> {
+    pub fn read(root: &str, changed: &[&SourceFile], context: Context<'_>) -> Result<Self> {
         let mut paths = context.tree.files(Side::Base, root)?;
         paths.retain(|path| {
             root_of(path) == root
@@ -121,7 +121,7 @@ impl Folder {
     }
 
     /// Parsed on first use, since most changes give the rules no reason to ask.
-    pub fn history(&self) -> &[Step] {
+    pub fn history(&self) -> &[Operation] {
         self.history.get_or_init(|| {
             let statements =
                 self.earlier.iter().filter_map(|text| migration::parse(text).ok()).flatten();

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use reticent_domain::finding::Severity;
-use reticent_domain::settings::Settings;
+use reticent_domain::settings::ReviewSettings;
 
 use super::Changed;
 use super::folder::Folder;
-use super::migration::{Guard, Lock, Statement, Step};
+use super::migration::{Guard, Locking, Operation, Statement};
 use crate::introduced::Fault;
 
 const RULE: &str = "sql/index-not-concurrent";
@@ -31,15 +31,15 @@ impl<'a> Tables<'a> {
             changed.iter().flat_map(|file| &file.head).flat_map(|statement| &statement.steps)
         {
             idle.extend(match step {
-                Step::CreateTable { table, .. } | Step::DropTable { table, .. } => {
+                Operation::CreateTable { table, .. } | Operation::DropTable { table, .. } => {
                     Some(table.as_str())
                 }
-                Step::RenameTable { table, to } if idle.contains(table.as_str()) => {
+                Operation::RenameTable { table, to } if idle.contains(table.as_str()) => {
                     Some(to.as_str())
                 }
                 _ => None,
             });
-            if let Step::CreateIndex { index: Some(index), table, .. } = step {
+            if let Operation::CreateIndex { index: Some(index), table, .. } = step {
                 changed_indexes.insert(index.as_str(), table.as_str());
             }
         }
@@ -48,8 +48,8 @@ impl<'a> Tables<'a> {
 
     /// A partitioned table cannot be indexed concurrently, and nobody writes to a materialised view.
     fn can_avoid_blocking(&self, name: &str) -> bool {
-        let is_plain = |step: &Step| match step {
-            Step::CreateTable { table, is_plain, .. } if table == name => Some(*is_plain),
+        let is_plain = |step: &Operation| match step {
+            Operation::CreateTable { table, is_plain, .. } if table == name => Some(*is_plain),
             _ => None,
         };
         !self.idle.contains(name)
@@ -60,19 +60,19 @@ impl<'a> Tables<'a> {
     fn has_index(&self, name: &str) -> Option<bool> {
         let history = self.folder.history();
         let last = history.iter().rev().find_map(|step| match step {
-            Step::CreateIndex { index: Some(index), .. } if index == name => Some(true),
-            Step::DropIndex { index, .. } if index == name => Some(false),
+            Operation::CreateIndex { index: Some(index), .. } if index == name => Some(true),
+            Operation::DropIndex { index, .. } if index == name => Some(false),
             _ => None,
         });
         let indexes =
-            history.iter().filter(|step| matches!(step, Step::CreateIndex { .. })).count();
+            history.iter().filter(|step| matches!(step, Operation::CreateIndex { .. })).count();
         last.or((indexes >= MIN_INDEXES_ON_RECORD).then_some(false))
     }
 
     fn table_of(&self, name: &str) -> Option<&str> {
         let in_history = || {
             self.folder.history().iter().rev().find_map(|step| match step {
-                Step::CreateIndex { index: Some(index), table, .. } if index == name => {
+                Operation::CreateIndex { index: Some(index), table, .. } if index == name => {
                     Some(table.as_str())
                 }
                 _ => None,
@@ -82,7 +82,11 @@ impl<'a> Tables<'a> {
     }
 }
 
-pub fn faults(statements: &[Statement], tables: &Tables<'_>, settings: &Settings) -> Vec<Fault> {
+pub fn faults(
+    statements: &[Statement],
+    tables: &Tables<'_>,
+    settings: &ReviewSettings,
+) -> Vec<Fault> {
     let severity = |table: Option<&str>| {
         let is_named = |large: &String| {
             table.is_some_and(|table| {
@@ -94,27 +98,27 @@ pub fn faults(statements: &[Statement], tables: &Tables<'_>, settings: &Settings
     // Dropping a column takes the same lock as dropping an index, and cannot do without it.
     let loses_a_column = |name: &str| {
         let mut steps = statements.iter().flat_map(|statement| &statement.steps);
-        steps.any(|step| matches!(step, Step::DropColumn { table, .. } if table == name))
+        steps.any(|step| matches!(step, Operation::DropColumn { table, .. } if table == name))
     };
     let is_dropped_here = |name: &str| {
         let mut steps = statements.iter().flat_map(|statement| &statement.steps);
-        steps.any(|step| matches!(step, Step::DropIndex { index, .. } if index == name))
+        steps.any(|step| matches!(step, Operation::DropIndex { index, .. } if index == name))
     };
-    let fault = |statement: &Statement, step: &Step| match step {
+    let fault = |statement: &Statement, step: &Operation| match step {
         // These two do nothing.
-        Step::CreateIndex {
+        Operation::CreateIndex {
             index: Some(index),
-            lock: Lock::Blocking,
+            lock: Locking::Blocking,
             guard: Guard::Present,
             ..
         } if !is_dropped_here(index) && tables.has_index(index) == Some(true) => None,
-        Step::DropIndex { index, lock: Lock::Blocking, guard: Guard::Present }
+        Operation::DropIndex { index, lock: Locking::Blocking, guard: Guard::Present }
             if tables.has_index(index) == Some(false) =>
         {
             None
         }
 
-        Step::CreateIndex { table, lock: Lock::Blocking, .. }
+        Operation::CreateIndex { table, lock: Locking::Blocking, .. }
             if tables.can_avoid_blocking(table) =>
         {
             Some(Fault::new(RULE, severity(Some(table)), statement.range.clone(), table).saying(
@@ -125,7 +129,7 @@ pub fn faults(statements: &[Statement], tables: &Tables<'_>, settings: &Settings
                 ),
             ))
         }
-        Step::DropIndex { index, lock: Lock::Blocking, .. } => {
+        Operation::DropIndex { index, lock: Locking::Blocking, .. } => {
             let table = tables.table_of(index);
             let name = table.map_or("its table".into(), |table| format!("`{table}`"));
             table
@@ -151,15 +155,15 @@ pub fn faults(statements: &[Statement], tables: &Tables<'_>, settings: &Settings
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::Change;
+    use crate::fixtures::Fixture;
 
     const INDEX: &str = "CREATE INDEX a ON orders (a);\n";
 
-    fn shop() -> Change {
+    fn shop() -> Fixture {
         let start = "CREATE TABLE orders (a int);\nCREATE INDEX old ON orders (a);\n\
             CREATE TABLE events (a int) PARTITION BY RANGE (a);\n\
             CREATE MATERIALIZED VIEW totals AS TABLE orders;";
-        Change::default().beside("db/migrations/1.sql", start)
+        Fixture::default().beside("db/migrations/1.sql", start)
     }
 
     fn lines(migration: &str) -> Vec<u32> {
@@ -246,7 +250,7 @@ mod tests {
             "migrations/2_a.down.sql",
             "db/migration/U2__a.sql",
         ] {
-            assert_eq!(Change::default().writes(path, INDEX).lines(RULE), [0; 0], "{path}");
+            assert_eq!(Fixture::default().writes(path, INDEX).lines(RULE), [0; 0], "{path}");
         }
         let signs = [
             ("prisma/migrations/migration_lock.toml", "provider = \"mysql\""),
@@ -256,7 +260,7 @@ mod tests {
         ];
         for (path, text) in signs {
             assert_eq!(
-                Change::default()
+                Fixture::default()
                     .beside(path, text)
                     .writes("prisma/migrations/2/migration.sql", INDEX)
                     .lines(RULE),
@@ -265,7 +269,7 @@ mod tests {
             );
         }
         assert_eq!(
-            Change::default()
+            Fixture::default()
                 .writes(
                     "migrations/2_mysql_scale_down.sql",
                     &format!("-- Down migration had `tinyint`\n{INDEX}")

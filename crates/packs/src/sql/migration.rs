@@ -4,10 +4,9 @@ use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use reticent_domain::text::line_at;
+use reticent_syntax::Unparsable;
 use squawk_syntax::ast::{self, AlterTableAction, AstNode, Stmt};
 use squawk_syntax::{SourceFile, SyntaxKind, SyntaxNode, SyntaxToken};
-
-use reticent_syntax::Unparsable;
 
 /// How goose, dbmate, sql-migrate, Play, tern and node-pg-migrate begin the way down.
 const DOWN_MARKERS: &[&str] = &[
@@ -21,12 +20,12 @@ const DOWN_MARKERS: &[&str] = &[
 
 pub struct Statement {
     pub range: Range<usize>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Operation>,
 }
 
 /// Names are unqualified, and folded as PostgreSQL folds them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
+pub enum Operation {
     /// One that is not plain is partitioned, or a materialised view.
     CreateTable {
         table: String,
@@ -62,24 +61,24 @@ pub enum Step {
     CreateIndex {
         index: Option<String>,
         table: String,
-        lock: Lock,
+        lock: Locking,
         guard: Guard,
     },
     DropIndex {
         index: String,
-        lock: Lock,
+        lock: Locking,
         guard: Guard,
     },
 }
 
-impl Step {
+impl Operation {
     pub fn created_table(&self) -> Option<&str> {
         if let Self::CreateTable { table, .. } = self { Some(table) } else { None }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Lock {
+pub enum Locking {
     Blocking,
     Concurrent,
     /// This form cannot take `CONCURRENTLY`.
@@ -144,9 +143,9 @@ fn way_up(text: &str) -> &str {
     &text[..text.split_inclusive('\n').take_while(|line| !is_marker(line)).map(str::len).sum()]
 }
 
-fn steps(statement: &Stmt) -> Option<Vec<Step>> {
+fn steps(statement: &Stmt) -> Option<Vec<Operation>> {
     let step = match statement {
-        Stmt::CreateTable(create) => Step::CreateTable {
+        Stmt::CreateTable(create) => Operation::CreateTable {
             table: name(&create.table_name()?),
             is_plain: create.partition_by().is_none(),
             // A temporary table is gone before the migration could run again.
@@ -156,15 +155,15 @@ fn steps(statement: &Stmt) -> Option<Vec<Step>> {
             },
         },
         Stmt::CreateTableAs(create) => new_table(name(&create.table_name()?)),
-        Stmt::CreateMaterializedView(create) => Step::CreateTable {
+        Stmt::CreateMaterializedView(create) => Operation::CreateTable {
             table: name(&create.view()?),
             is_plain: false,
             guard: Guard::Inapplicable,
         },
-        Stmt::CreateView(create) => Step::CreateView { table: name(&create.view()?) },
+        Stmt::CreateView(create) => Operation::CreateView { table: name(&create.view()?) },
         Stmt::CreateIndex(create) => {
             let table = create.table_relation_name()?;
-            Step::CreateIndex {
+            Operation::CreateIndex {
                 index: create.index().as_ref().map(name),
                 table: name(&table.table_name_ref()?),
                 lock: lock(create.concurrently_token(), table.only_token().is_some()),
@@ -182,7 +181,7 @@ fn steps(statement: &Stmt) -> Option<Vec<Step>> {
             );
             return Some(
                 drop.index_refs()
-                    .map(|index| Step::DropIndex { index: name(&index), lock, guard })
+                    .map(|index| Operation::DropIndex { index: name(&index), lock, guard })
                     .collect(),
             );
         }
@@ -190,7 +189,7 @@ fn steps(statement: &Stmt) -> Option<Vec<Step>> {
             let guard = guard(drop.if_exists(), &drop.table_name_refs().next()?);
             return Some(
                 drop.table_name_refs()
-                    .map(|table| Step::DropTable { table: name(&table), guard })
+                    .map(|table| Operation::DropTable { table: name(&table), guard })
                     .collect(),
             );
         }
@@ -206,11 +205,11 @@ fn steps(statement: &Stmt) -> Option<Vec<Step>> {
     Some(vec![step])
 }
 
-fn alteration(table: String, action: AlterTableAction) -> Option<Step> {
+fn alteration(table: String, action: AlterTableAction) -> Option<Operation> {
     Some(match action {
         AlterTableAction::AddColumn(add) => {
             let column = add.column_name()?;
-            Step::AddColumn {
+            Operation::AddColumn {
                 table,
                 column: name(&column),
                 guard: guard(add.if_not_exists(), &column),
@@ -218,26 +217,26 @@ fn alteration(table: String, action: AlterTableAction) -> Option<Step> {
         }
         AlterTableAction::DropColumn(drop) => {
             let column = drop.column_name_ref()?;
-            Step::DropColumn {
+            Operation::DropColumn {
                 table,
                 column: name(&column),
                 guard: guard(drop.if_exists(), &column),
             }
         }
-        AlterTableAction::RenameColumn(rename) => Step::RenameColumn {
+        AlterTableAction::RenameColumn(rename) => Operation::RenameColumn {
             table,
             column: name(&rename.column_name_ref()?),
             to: name(&rename.column_name()?),
         },
         AlterTableAction::TableRenameTo(rename) => {
-            Step::RenameTable { table, to: name(&rename.table_name()?) }
+            Operation::RenameTable { table, to: name(&rename.table_name()?) }
         }
         _ => return None,
     })
 }
 
 /// A `DO` block is not checked, but the tables that it creates are new all the same.
-fn tables_created_in(block: &ast::Do) -> Vec<Step> {
+fn tables_created_in(block: &ast::Do) -> Vec<Operation> {
     let body = block.body().map(|body| body.syntax().text().to_string()).unwrap_or_default();
     let words = super::query::words(
         body.trim_start_matches('$').split_once('$').map_or("", |(_, rest)| rest),
@@ -253,15 +252,15 @@ fn tables_created_in(block: &ast::Do) -> Vec<Step> {
     starts.filter_map(|(start, _)| table_at(start)).collect()
 }
 
-fn new_table(table: String) -> Step {
-    Step::CreateTable { table, is_plain: true, guard: Guard::Inapplicable }
+fn new_table(table: String) -> Operation {
+    Operation::CreateTable { table, is_plain: true, guard: Guard::Inapplicable }
 }
 
-fn lock(concurrently: Option<SyntaxToken>, is_unavoidable: bool) -> Lock {
+fn lock(concurrently: Option<SyntaxToken>, is_unavoidable: bool) -> Locking {
     match concurrently {
-        Some(_) => Lock::Concurrent,
-        None if is_unavoidable => Lock::Unavoidable,
-        None => Lock::Blocking,
+        Some(_) => Locking::Concurrent,
+        None if is_unavoidable => Locking::Unavoidable,
+        None => Locking::Blocking,
     }
 }
 

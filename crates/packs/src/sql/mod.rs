@@ -12,22 +12,21 @@ mod uses;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use folder::Folder;
+pub use folder::goes_up;
+use migration::Statement;
+pub use query::queries_in;
 use reticent_domain::account::{SkipKind, Skipped};
 use reticent_domain::glob::Pattern;
 use reticent_domain::settings::PackSettings;
-use reticent_syntax::Source;
-
-pub use folder::goes_up;
-pub use query::queries_in;
+use reticent_syntax::SourceFile;
 
 use crate::introduced::{self, Sides};
 use crate::{Checked, Context, Pack};
-use folder::Folder;
-use migration::Statement;
 
 /// A changed migration, with the statements on its way up.
 struct Changed<'a> {
-    source: &'a Source,
+    source: &'a SourceFile,
     base: Vec<Statement>,
     head: Vec<Statement>,
 }
@@ -63,7 +62,7 @@ impl Pack for Migrations {
 
     fn check(
         &self,
-        sources: &[&Source],
+        sources: &[&SourceFile],
         context: Context<'_>,
         checked: &mut Checked,
     ) -> Result<()> {
@@ -71,8 +70,8 @@ impl Pack for Migrations {
     }
 }
 
-fn check(sources: &[&Source], context: Context<'_>, checked: &mut Checked) -> Result<()> {
-    let mut folders: BTreeMap<&str, Vec<&Source>> = BTreeMap::new();
+fn check(sources: &[&SourceFile], context: Context<'_>, checked: &mut Checked) -> Result<()> {
+    let mut folders: BTreeMap<&str, Vec<&SourceFile>> = BTreeMap::new();
     for source in sources {
         if folder::is_for_postgres(source.path()) {
             folders.entry(folder::root_of(source.path())).or_default().push(source);
@@ -80,7 +79,7 @@ fn check(sources: &[&Source], context: Context<'_>, checked: &mut Checked) -> Re
             checked.skipped.push(not_ours(source));
         }
     }
-    let mut drops = drops::Search::new(context);
+    let mut drops = drops::UseSearch::new(context);
     for (root, mut sources) in folders {
         sources.sort_by_cached_key(|source| folder::order(source.path()));
         let folder = Folder::read(root, &sources, context)?;
@@ -117,7 +116,7 @@ fn check(sources: &[&Source], context: Context<'_>, checked: &mut Checked) -> Re
     Ok(())
 }
 
-fn not_ours(source: &Source) -> Skipped {
+fn not_ours(source: &SourceFile) -> Skipped {
     Skipped::because(
         source.path(),
         SkipKind::NoReader,
@@ -126,7 +125,7 @@ fn not_ours(source: &Source) -> Skipped {
 }
 
 /// The tables that a migration creates.
-pub fn tables_created_in(source: &Source) -> Vec<String> {
+pub fn tables_created_in(source: &SourceFile) -> Vec<String> {
     let steps = migration::parse(&source.head)
         .unwrap_or_default()
         .into_iter()

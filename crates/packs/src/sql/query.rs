@@ -6,10 +6,9 @@
 use std::cell::LazyCell;
 use std::collections::HashMap;
 
+use reticent_syntax::Walk;
 use squawk_lexer::{TokenKind, tokenize};
 use tree_sitter::Node;
-
-use reticent_syntax::Walk;
 
 const VERBS: &[&str] = &["select", "insert", "update", "delete", "with"];
 const BEFORE_A_TABLE: &[&str] = &["from", "join", "into", "update", "using"];

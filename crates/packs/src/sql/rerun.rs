@@ -4,10 +4,10 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use reticent_domain::finding::Severity;
-use reticent_domain::settings::Settings;
+use reticent_domain::settings::ReviewSettings;
 
 use super::folder::Folder;
-use super::migration::{Guard, Lock, Statement, Step};
+use super::migration::{Guard, Locking, Operation, Statement};
 use crate::introduced::Fault;
 
 const RULE: &str = "sql/missing-if-not-exists";
@@ -33,21 +33,21 @@ struct Guardable {
     guard: Guard,
 }
 
-fn guardable(step: &Step) -> Option<Guardable> {
+fn guardable(step: &Operation) -> Option<Guardable> {
     let (kind, name, guard) = match step {
-        Step::CreateTable { table, guard, .. } => (Kind::CreateTable, table.clone(), guard),
-        Step::DropTable { table, guard } => (Kind::DropTable, table.clone(), guard),
-        Step::AddColumn { table, column, guard } => {
+        Operation::CreateTable { table, guard, .. } => (Kind::CreateTable, table.clone(), guard),
+        Operation::DropTable { table, guard } => (Kind::DropTable, table.clone(), guard),
+        Operation::AddColumn { table, column, guard } => {
             (Kind::AddColumn, format!("{table}.{column}"), guard)
         }
-        Step::DropColumn { table, column, guard } => {
+        Operation::DropColumn { table, column, guard } => {
             (Kind::DropColumn, format!("{table}.{column}"), guard)
         }
-        Step::CreateIndex { index, lock: Lock::Concurrent, guard, .. } => {
+        Operation::CreateIndex { index, lock: Locking::Concurrent, guard, .. } => {
             (Kind::CreateIndexConcurrently, index.clone()?, guard)
         }
-        Step::CreateIndex { index, guard, .. } => (Kind::CreateIndex, index.clone()?, guard),
-        Step::DropIndex { index, guard, .. } => (Kind::DropIndex, index.clone(), guard),
+        Operation::CreateIndex { index, guard, .. } => (Kind::CreateIndex, index.clone()?, guard),
+        Operation::DropIndex { index, guard, .. } => (Kind::DropIndex, index.clone(), guard),
         _ => return None,
     };
     (!matches!(guard, Guard::Inapplicable)).then_some(Guardable { kind, name, guard: *guard })
@@ -71,7 +71,7 @@ pub struct Habits<'a> {
 }
 
 impl<'a> Habits<'a> {
-    pub fn new(folder: &'a Folder, settings: &Settings) -> Self {
+    pub fn new(folder: &'a Folder, settings: &ReviewSettings) -> Self {
         Self {
             required: settings.packs.sql.require_if_not_exists,
             folder,
@@ -166,15 +166,15 @@ fn with_guards(statement: &Statement, text: &str, bare: &[(usize, &Guardable)]) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::Change;
+    use crate::fixtures::Fixture;
 
     const CAREFUL: &str =
         "CREATE TABLE IF NOT EXISTS a (x int);\nCREATE TABLE IF NOT EXISTS b (x int);\n";
     const NEW: &str =
         "create table c (x int); -- why\nALTER TABLE a\n  ADD COLUMN y int,\n  DROP COLUMN x;\n";
 
-    fn after(earlier: &str, migration: &str) -> Change {
-        Change::default()
+    fn after(earlier: &str, migration: &str) -> Fixture {
+        Fixture::default()
             .beside("migrations/1/up.sql", earlier)
             .writes("migrations/2/up.sql", migration)
     }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use reticent_domain::diff::Side;
 use reticent_domain::text::line_at;
+use reticent_syntax::{self as syntax, OTHER_ENDINGS, SCRIPT_ENDINGS};
 
 use super::folder::is_for_postgres;
 use super::query::{Query, mentions_another_database, queries_in};
@@ -10,7 +11,6 @@ use crate::Context;
 use crate::catalogue::is_test;
 use crate::prisma::File;
 use crate::script::{Script, data};
-use reticent_syntax::{self as syntax, OTHER_ENDINGS, SCRIPT_ENDINGS};
 
 const MAX_FILES: usize = 300;
 const NOT_LIVE_CODE: &[&str] = &["node_modules/", "vendor/", "generated", "migrat", "examples/"];

@@ -1,6 +1,6 @@
 //! Runs one job: keeps its lease alive, and applies the retry policy.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use reticent_domain::job::{Output, Task};
@@ -14,12 +14,32 @@ use tracing::Instrument;
 use super::{Runner, warn};
 use crate::failure::{Failure, loggable};
 
-/// Below the 30 minutes after which RabbitMQ closes a channel over an unacknowledged message.
+/// A message stands for some jobs in a row. These two keep them below the 30 minutes after which
+/// RabbitMQ closes a channel over an unacknowledged message.
+const CARRY_ON_TIME: Duration = Duration::from_secs(4 * 60);
 const JOB_DEADLINE: Duration = Duration::from_secs(25 * 60);
 
 impl Runner {
-    /// `parent` is a `traceparent`, for when the current span is not the job's cause.
+    /// A worker carries on with its run's next job, which saves a message and a fetch. `parent` is a
+    /// `traceparent`, for when the current span is not the job's cause.
     pub(super) async fn execute(&self, claim: Claim, parent: Option<String>) {
+        let (since, role, mut next) = (Instant::now(), self.handler.role(), Some(claim));
+        while let Some(claim) = next.take() {
+            self.execute_one(&claim, parent.as_deref()).await;
+            let has_time = since.elapsed() < CARRY_ON_TIME && !self.slots.is_closed();
+            if let (Some(run), Task::Plan | Task::Lens { .. }, true) =
+                (claim.run, &claim.task, has_time)
+            {
+                let claimed = self.bus.store.jobs.claim_next_of(run, role, self.bus.lease).await;
+                next = claimed
+                    .inspect_err(|error| warn("cannot claim a job", error))
+                    .unwrap_or_default();
+            }
+            self.bus.announce().await;
+        }
+    }
+
+    async fn execute_one(&self, claim: &Claim, parent: Option<&str>) {
         let span = tracing::info_span!(
             "job",
             id = claim.job.0,
@@ -27,7 +47,7 @@ impl Runner {
             task = %claim.task,
             trace_id = tracing::field::Empty,
         );
-        let span = trace::continuing(parent.as_deref(), span);
+        let span = trace::continuing(parent, span);
         trace::rename(&span, claim.task.label());
         let (handler, own_claim) = (self.handler.clone(), claim.clone());
         // A task of its own, so that a panic fails one job and slow work cannot stall the lease.
@@ -36,8 +56,8 @@ impl Runner {
         // `None` when the job is no longer ours.
         let outcome = tokio::select! {
             ended = &mut work => Some(ended.unwrap_or_else(|_| Err(Failure::Retry("the job crashed".into())))),
-            () = self.keep_lease(&claim) => None,
-            () = sleep(JOB_DEADLINE) => Some(Err(Failure::Permanent("the job ran for too long".into()))),
+            () = self.keep_lease(claim) => None,
+            () = sleep(JOB_DEADLINE) => Some(Err(too_long(&claim.task))),
             () = self.abandon.cancelled() => Some(Err(Failure::Wait(Duration::ZERO, "the process is stopping".into()))),
         };
         drop(work);
@@ -55,10 +75,10 @@ impl Runner {
                 span.in_scope(|| tracing::info!("a job ended"));
                 Ok(())
             }
-            Some(Err(failure)) => self.settle(&claim, failure).instrument(span).await,
+            Some(Err(failure)) => self.settle(claim, failure).instrument(span).await,
             None => {
                 span.in_scope(|| tracing::info!("a job was cancelled or taken over"));
-                self.handler.doubt(&claim).await
+                self.handler.mind_late_writes(claim).await
             }
         };
         recorded.unwrap_or_else(|error| warn("cannot record a job's failure", &error));
@@ -66,14 +86,13 @@ impl Runner {
         if matches!(claim.task, Task::Intake { .. } | Task::Publish) {
             self.bus.admit().await.unwrap_or_else(|error| warn("cannot admit runs", &error));
         }
-        self.bus.announce().await;
     }
 
     /// Returns when the job is no longer ours: it was cancelled, or given to another process.
     async fn keep_lease(&self, claim: &Claim) {
         loop {
             sleep(self.bus.lease / 4).await;
-            match self.bus.store.renew(claim, self.bus.lease).await {
+            match self.bus.store.jobs.renew(claim, self.bus.lease).await {
                 Ok(true) => {}
                 Ok(false) => return,
                 Err(error) => warn("cannot renew a lease", &error),
@@ -85,22 +104,20 @@ impl Runner {
         let store = &self.bus.store;
         let may_mend_itself = matches!(failure, Failure::Retry(_) | Failure::Outage(_));
         let (reason, delay) = match failure {
-            Failure::Wait(wait, reason) if self.policy.waits(&claim.task, wait, claim.number) => {
+            Failure::Wait(wait, reason) if self.policy.waits(&claim.task, claim.number) => {
                 tracing::info!(
                     reason = loggable(&claim.task, &reason),
                     seconds = wait.as_secs(),
                     "the job waits"
                 );
-                return store.put_back(claim, wait, None).await;
+                return store.jobs.put_back(claim, wait, None).await;
             }
             Failure::OutOfBudget(shortfall) => {
                 tracing::warn!(reason = shortfall.reason, "a pass is skipped");
-                return store.finish(claim, &Output::OutOfBudget(shortfall)).await.map(drop);
+                return store.jobs.finish(claim, &Output::OutOfBudget(shortfall)).await.map(drop);
             }
             Failure::Retry(reason) => (reason, self.policy.retry_in(&claim.task, claim.failures)),
-            Failure::Outage(reason) => {
-                (reason, self.policy.retry_after_an_outage(&claim.task, claim.failures))
-            }
+            Failure::Outage(reason) => (reason, self.policy.retry_after_an_outage(claim.failures)),
             Failure::NotThereYet(reason) => (reason, self.policy.look_again_in(claim.failures)),
             Failure::Wait(_, reason) | Failure::Permanent(reason) => (reason, None),
         };
@@ -115,10 +132,10 @@ impl Runner {
             "a job failed"
         );
         match delay {
-            Some(delay) => store.put_back(claim, delay, Some(&reason)).await,
+            Some(delay) => store.jobs.put_back(claim, delay, Some(&reason)).await,
             None => {
                 // Giving up writes to GitHub, which a store that takes no writes would have us repeat.
-                if store.renew(claim, self.bus.lease).await? {
+                if store.jobs.renew(claim, self.bus.lease).await? {
                     self.handler.give_up(claim, &reason).await;
                 }
                 let output = if may_mend_itself {
@@ -126,8 +143,18 @@ impl Runner {
                 } else {
                     Output::Failed(reason)
                 };
-                store.finish(claim, &output).await.map(drop)
+                store.jobs.finish(claim, &output).await.map(drop)
             }
         }
+    }
+}
+
+/// A lens job keeps the passes that it has finished, so another attempt gets further.
+fn too_long(task: &Task) -> Failure {
+    let reason = "the job ran for too long".into();
+    if matches!(task, Task::Lens { .. }) {
+        Failure::Retry(reason)
+    } else {
+        Failure::Permanent(reason)
     }
 }

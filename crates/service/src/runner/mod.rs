@@ -11,8 +11,8 @@ use reticent_domain::ids::JobId;
 use reticent_domain::job::Role;
 use reticent_domain::redact::Redactor;
 use reticent_domain::settings::Settings;
+use reticent_engine::Operator;
 use reticent_queue::{Broker, Message, Queue, Received};
-use reticent_review::Operator;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -20,7 +20,7 @@ use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use crate::bus::Bus;
-use crate::failure::Policy;
+use crate::failure::RetryPolicy;
 use crate::handler::Handler;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
@@ -31,7 +31,7 @@ const EVENT_PREFETCH: u16 = 32;
 pub struct Runner {
     bus: Bus,
     handler: Arc<dyn Handler>,
-    policy: Policy,
+    policy: RetryPolicy,
     redactor: Redactor,
     settings: Settings,
     slots: Arc<Semaphore>,
@@ -46,18 +46,13 @@ impl Runner {
         Self {
             bus,
             handler: Arc::new(handler),
-            policy: Policy { first_retry: settings.first_retry(), is_attended: false },
+            policy: RetryPolicy::of(&operator.settings),
             redactor: operator.redactor.clone(),
             settings: operator.settings.clone(),
             slots: Arc::new(Semaphore::new(settings.concurrency.get().into())),
             tasks: TaskTracker::new(),
             abandon: CancellationToken::new(),
         }
-    }
-
-    pub(crate) fn attended(mut self) -> Self {
-        self.policy.is_attended = true;
-        self
     }
 
     /// Works until `stop`, then lets the running jobs end.
@@ -85,7 +80,7 @@ impl Runner {
         while let Ok(slot) = self.slots.clone().acquire_owned().await {
             // Made before the query, so that a job created meanwhile is not missed.
             let changed = self.bus.changed.notified();
-            match self.bus.store.claim_next(self.handler.role(), self.bus.lease).await {
+            match self.bus.store.jobs.claim_next(self.handler.role(), self.bus.lease).await {
                 Ok(Some(claim)) => {
                     let runner = self.clone();
                     self.tasks.spawn(async move {
@@ -141,7 +136,7 @@ impl Runner {
 
     async fn claim_and_execute(&self, named: JobId, received: &Received) -> bool {
         let Ok(_slot) = self.slots.acquire().await else { return false };
-        match self.bus.store.claim_announced(self.handler.role(), self.bus.lease).await {
+        match self.bus.store.jobs.claim_announced(self.handler.role(), self.bus.lease).await {
             Ok(Some(claim)) => {
                 // A more urgent job has taken the message, and belongs to a trace of its own.
                 let span = received.span(claim.trace.as_deref().filter(|_| claim.job != named));

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use reticent_domain::job::Role;
 use tokio::time::sleep;
 
 use super::{Runner, SWEEP_INTERVAL, warn};
@@ -19,15 +18,15 @@ impl Runner {
             Duration::from_secs(self.settings.service.reaction_sweep_seconds.get().into());
         loop {
             let rescue = async {
-                for claim in self.bus.store.expired_claims().await? {
+                for claim in self.bus.store.jobs.expired_claims().await? {
                     self.settle(
                         &claim,
                         Failure::Retry("the process that ran the job went away".into()),
                     )
                     .await?;
                 }
-                if self.handler.role() == Role::Publisher && !self.policy.is_attended {
-                    self.bus.store.sync_overdue(reaction_sweep).await?;
+                if self.handler.needs_reactions_read() {
+                    self.bus.store.pulls.sync_overdue(reaction_sweep).await?;
                 }
                 self.bus.admit().await
             };
@@ -38,9 +37,6 @@ impl Runner {
     }
 
     pub(super) async fn sweep(&self) {
-        if self.policy.is_attended {
-            return;
-        }
         loop {
             let swept = sweeps::sweep(&self.bus, &*self.handler, &self.settings).await;
             swept.unwrap_or_else(|error| warn("cannot sweep", &error));

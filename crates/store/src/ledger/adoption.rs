@@ -6,19 +6,19 @@ use reticent_domain::settings::LedgerSettings;
 use sqlx::{query, query_as, query_scalar};
 
 use super::Key;
-use crate::{Store, from_json, from_optional_json, to_json};
+use crate::{Ledgers, from_json, from_optional_json, to_json};
 
-impl Store {
+impl Ledgers {
     pub async fn adopt_ledger_settings(&self, operator: &LedgerSettings) -> Result<()> {
         let upsert = "INSERT INTO service_settings VALUES ('ledger', $1) ON CONFLICT (name) DO UPDATE SET settings = $1";
-        query(upsert).bind(to_json(operator)).execute(&self.pool).await?;
+        query(upsert).bind(to_json(operator)).execute(&self.db.pool).await?;
         Ok(())
     }
 
     /// `None` for a store that no service has run on.
     pub async fn adopted_ledger_settings(&self) -> Result<Option<LedgerSettings>> {
         let select = query_scalar("SELECT settings FROM service_settings WHERE name = 'ledger'");
-        from_optional_json(select.fetch_optional(&self.pool).await?)
+        from_optional_json(select.fetch_optional(&self.db.pool).await?)
     }
 
     /// A repository can only inherit from those that are grouped as it is, so after a change of the
@@ -26,7 +26,7 @@ impl Store {
     pub async fn regroup_ledgers(&self, operator: &LedgerSettings) -> Result<()> {
         let ledgers: Vec<(i64, String, String)> =
             query_as("SELECT id, own_settings, grouped_by FROM ledgers")
-                .fetch_all(&self.pool)
+                .fetch_all(&self.db.pool)
                 .await?;
         let usual = Grouping::new(operator).key();
         for (id, own_settings, grouped_by) in ledgers {

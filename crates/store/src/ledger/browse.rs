@@ -4,10 +4,11 @@ use anyhow::Result;
 use reticent_domain::ids::RepoName;
 use reticent_domain::ledger::{Cohort, Outcome};
 use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, AssertSqlSafe, Row, query, query_as, query_scalar};
+use sqlx::{AssertSqlSafe, Row, query, query_as, query_scalar};
 
 use super::Ledger;
-use crate::Store;
+use crate::Ledgers;
+use crate::database::Connection;
 
 #[derive(Clone, Debug)]
 pub struct LedgerSummary {
@@ -17,7 +18,7 @@ pub struct LedgerSummary {
 }
 
 /// An outcome, with what only the store knows of it.
-pub struct Entry {
+pub struct StoredOutcome {
     pub id: i64,
     pub outcome: Outcome,
     pub cohort: Cohort,
@@ -29,7 +30,7 @@ pub struct Entry {
 }
 
 #[derive(Clone, Copy)]
-pub enum Selection<'a> {
+pub enum OutcomeFilter<'a> {
     All,
     Cohort(&'a Cohort),
     /// The shadow findings that nothing has decided.
@@ -39,12 +40,12 @@ pub enum Selection<'a> {
     Pull(i64),
 }
 
-impl Store {
+impl Ledgers {
     /// By name.
     pub async fn ledgers(&self) -> Result<Vec<LedgerSummary>> {
         let rows: Vec<(i64, String, Option<i64>)> =
             query_as("SELECT id, name, repo_id FROM ledgers ORDER BY name")
-                .fetch_all(&self.pool)
+                .fetch_all(&self.db.pool)
                 .await?;
         rows.into_iter()
             .map(|(id, name, repo_id)| Ok(LedgerSummary { id, name: name.try_into()?, repo_id }))
@@ -66,7 +67,7 @@ impl Store {
             .bind(ledger.id)
             .bind(i64::from(limit))
             .bind(i64::from(skip))
-            .fetch_all(&self.pool)
+            .fetch_all(&self.db.pool)
             .await?)
     }
 
@@ -74,26 +75,26 @@ impl Store {
     pub async fn outcomes(
         &self,
         ledger: &Ledger,
-        selection: Selection<'_>,
+        selection: OutcomeFilter<'_>,
         skip: u32,
         limit: u32,
-    ) -> Result<Vec<Entry>> {
-        entries(&mut *self.pool.acquire().await?, ledger, selection, Some((skip, limit))).await
+    ) -> Result<Vec<StoredOutcome>> {
+        entries(&mut self.db.acquire().await?, ledger, selection, Some((skip, limit))).await
     }
 }
 
 pub(super) async fn entries(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     ledger: &Ledger,
-    selection: Selection<'_>,
+    selection: OutcomeFilter<'_>,
     page: Option<(u32, u32)>,
-) -> Result<Vec<Entry>> {
+) -> Result<Vec<StoredOutcome>> {
     let narrowing = match selection {
-        Selection::All => "",
-        Selection::Cohort(_) => "AND pattern = $2 AND rule = $3",
-        Selection::ToGrade => "AND shown_as = 'shadow' AND resolution IS NULL",
-        Selection::One(_) => "AND id = $2",
-        Selection::Pull(_) => "AND number = $2",
+        OutcomeFilter::All => "",
+        OutcomeFilter::Cohort(_) => "AND pattern = $2 AND rule = $3",
+        OutcomeFilter::ToGrade => "AND shown_as = 'shadow' AND resolution IS NULL",
+        OutcomeFilter::One(_) => "AND id = $2",
+        OutcomeFilter::Pull(_) => "AND number = $2",
     };
     let page = page.map(|(skip, limit)| format!("LIMIT {limit} OFFSET {skip}")).unwrap_or_default();
     let sql = format!(
@@ -101,14 +102,14 @@ pub(super) async fn entries(
     );
     let select = query(AssertSqlSafe(sql)).bind(ledger.id);
     let select = match selection {
-        Selection::Cohort(Cohort { pattern, rule }) => select.bind(pattern).bind(rule),
-        Selection::One(number) | Selection::Pull(number) => select.bind(number),
-        Selection::All | Selection::ToGrade => select,
+        OutcomeFilter::Cohort(Cohort { pattern, rule }) => select.bind(pattern).bind(rule),
+        OutcomeFilter::One(number) | OutcomeFilter::Pull(number) => select.bind(number),
+        OutcomeFilter::All | OutcomeFilter::ToGrade => select,
     };
-    select.fetch_all(db).await?.iter().map(|row| read_entry(ledger, row)).collect()
+    select.fetch_all(db.sql()).await?.iter().map(|row| read_entry(ledger, row)).collect()
 }
 
-fn read_entry(ledger: &Ledger, row: &AnyRow) -> Result<Entry> {
+fn read_entry(ledger: &Ledger, row: &AnyRow) -> Result<StoredOutcome> {
     let (id, number): (i64, i64) = (row.try_get("id")?, row.try_get("number")?);
     let optional = |column: &str| row.try_get::<Option<String>, _>(column);
     let is_imported = optional("finding_id")?.is_none();
@@ -130,7 +131,7 @@ fn read_entry(ledger: &Ledger, row: &AnyRow) -> Result<Entry> {
         title: row.try_get("title")?,
         message: row.try_get("message")?,
     };
-    Ok(Entry {
+    Ok(StoredOutcome {
         id,
         outcome,
         cohort: Cohort { pattern: row.try_get("pattern")?, rule: row.try_get("rule")? },

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use reticent_domain::ledger::{Cohort, Grouping, Tally};
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_as, query_scalar};
+use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
 
 use super::Ledger;
 use crate::DAY;
+use crate::database::Connection;
 use crate::rows::{self, Cell};
 
 /// Past this many cohorts, one reading of the whole ledger is quicker than one for each.
@@ -38,22 +39,18 @@ impl Touched {
     }
 }
 
-pub(super) async fn recount(
-    db: &mut AnyConnection,
-    ledger: &Ledger,
-    touched: &Touched,
-) -> Result<()> {
+pub(super) async fn recount(db: &mut Connection, ledger: &Ledger, touched: &Touched) -> Result<()> {
     let Some((first, last)) = touched.times else { return Ok(()) };
     count_days(db, ledger.id, first / DAY, last / DAY).await?;
     count_cohorts(db, ledger, (touched.cohorts.len() <= FEW).then_some(&touched.cohorts)).await
 }
 
-pub(super) async fn regroup(db: &mut AnyConnection, ledger: &Ledger) -> Result<()> {
+pub(super) async fn regroup(db: &mut Connection, ledger: &Ledger) -> Result<()> {
     let grouping = Grouping::new(&ledger.settings);
     let outcomes: Vec<(i64, String, String)> =
         query_as("SELECT id, file_path, pattern FROM outcomes WHERE ledger_id = $1")
             .bind(ledger.id)
-            .fetch_all(&mut *db)
+            .fetch_all(db.sql())
             .await?;
     let mut moves: BTreeMap<String, Vec<i64>> = BTreeMap::new();
     for (id, path, old) in outcomes {
@@ -66,27 +63,27 @@ pub(super) async fn regroup(db: &mut AnyConnection, ledger: &Ledger) -> Result<(
         for ids in ids.chunks(10_000) {
             let sql =
                 format!("UPDATE outcomes SET pattern = $1 WHERE id IN ({})", rows::numbers(ids));
-            query(AssertSqlSafe(sql)).bind(pattern).execute(&mut *db).await?;
+            query(AssertSqlSafe(sql)).bind(pattern).execute(db.sql()).await?;
         }
     }
     let update = query("UPDATE ledgers SET grouped_by = $1 WHERE id = $2");
-    update.bind(grouping.key()).bind(ledger.id).execute(&mut *db).await?;
+    update.bind(grouping.key()).bind(ledger.id).execute(db.sql()).await?;
     count_days(db, ledger.id, 0, i64::MAX / DAY - 1).await?;
     count_cohorts(db, ledger, None).await
 }
 
 /// Takes a ledger's counts out of its organisation's.
-pub(super) async fn withdraw(db: &mut AnyConnection, ledger_id: i64, owner: &str) -> Result<()> {
+pub(super) async fn withdraw(db: &mut Connection, ledger_id: i64, owner: &str) -> Result<()> {
     let old = remove(db, ledger_id, None).await?;
     carry_to_organisation(db, owner, &old, &Tallies::new()).await?;
     query("DELETE FROM organisation_cohorts WHERE owner = $1 AND accepted + rejected_alone + rejected_shared + ignored = 0")
         .bind(owner)
-        .execute(db)
+        .execute(db.sql())
         .await?;
     Ok(())
 }
 
-async fn count_days(db: &mut AnyConnection, ledger_id: i64, first: i64, last: i64) -> Result<()> {
+async fn count_days(db: &mut Connection, ledger_id: i64, first: i64, last: i64) -> Result<()> {
     let statements = [
         "DELETE FROM outcome_days WHERE ledger_id = $1 AND day >= $2 / 86400000 AND day < $3 / 86400000",
         "INSERT INTO outcome_days
@@ -101,7 +98,7 @@ async fn count_days(db: &mut AnyConnection, ledger_id: i64, first: i64, last: i6
             .bind(ledger_id)
             .bind(first * DAY)
             .bind((last + 1) * DAY)
-            .execute(&mut *db)
+            .execute(db.sql())
             .await?;
     }
     query(
@@ -110,13 +107,13 @@ async fn count_days(db: &mut AnyConnection, ledger_id: i64, first: i64, last: i6
          WHERE id = $1",
     )
     .bind(ledger_id)
-    .execute(db)
+    .execute(db.sql())
     .await?;
     Ok(())
 }
 
 async fn count_cohorts(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     ledger: &Ledger,
     only: Option<&BTreeSet<Cohort>>,
 ) -> Result<()> {
@@ -141,7 +138,7 @@ async fn count_cohorts(
 
 /// Runs `sql` with `{only}` narrowing it to one cohort, if one is given.
 async fn tallies(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     sql: &str,
     ledger_id: i64,
     only: Option<&Cohort>,
@@ -152,17 +149,17 @@ async fn tallies(
     if let Some(Cohort { pattern, rule }) = only {
         statement = statement.bind(pattern).bind(rule);
     }
-    Ok(statement.fetch_all(db).await?.into_iter().map(read_tally).collect())
+    Ok(statement.fetch_all(db.sql()).await?.into_iter().map(read_tally).collect())
 }
 
-async fn remove(db: &mut AnyConnection, ledger_id: i64, only: Option<&Cohort>) -> Result<Tallies> {
+async fn remove(db: &mut Connection, ledger_id: i64, only: Option<&Cohort>) -> Result<Tallies> {
     let sql = "DELETE FROM cohorts WHERE ledger_id = $1 {only}
                RETURNING pattern, rule, accepted, rejected_alone, rejected_shared, ignored, undecided, recovered";
     tallies(db, sql, ledger_id, only).await
 }
 
 /// An annotation asks for no answer, so one that was passed over decides nothing.
-async fn count(db: &mut AnyConnection, ledger_id: i64, only: Option<&Cohort>) -> Result<Tallies> {
+async fn count(db: &mut Connection, ledger_id: i64, only: Option<&Cohort>) -> Result<Tallies> {
     let sql = "SELECT pattern, rule, COUNT(CASE WHEN resolution = 'accepted' THEN 1 END),
                       COUNT(CASE WHEN resolution = 'rejected' AND weight = 1000 THEN 1 END),
                       CAST(SUM(CASE WHEN resolution = 'rejected' AND weight < 1000 THEN weight ELSE 0 END) AS BIGINT),
@@ -183,7 +180,7 @@ async fn count(db: &mut AnyConnection, ledger_id: i64, only: Option<&Cohort>) ->
             .bind(ledger_id)
             .bind(&cohort.pattern)
             .bind(&cohort.rule)
-            .fetch_one(&mut *db)
+            .fetch_one(db.sql())
             .await?;
         tally.recovered = recovered as u64;
     }
@@ -197,7 +194,7 @@ fn shared_counts(tally: &Tally) -> [i64; 4] {
 }
 
 async fn carry_to_organisation(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     owner: &str,
     old: &Tallies,
     new: &Tallies,

@@ -7,17 +7,17 @@ use sqlx::query_as;
 
 use super::counts::{self, Touched};
 use super::{Ledger, lock, voices};
-use crate::Store;
+use crate::Ledgers;
 use crate::pauses::{self, Actor};
 
-impl Store {
+impl Ledgers {
     /// The id of each such finding on a pull request, with who graded it and why.
     pub async fn graded_as_wrong(&self, pull: &PullRef) -> Result<Vec<(String, String, String)>> {
         let select = query_as(
             "SELECT finding_id, graded_by, reviewer_note FROM outcomes JOIN ledgers ON ledgers.id = ledger_id
              WHERE repo_id = $1 AND number = $2 AND resolution = 'rejected' AND graded_by IS NOT NULL AND finding_id IS NOT NULL",
         );
-        Ok(select.bind(pull.repo.id).bind(pull.number).fetch_all(&self.pool).await?)
+        Ok(select.bind(pull.repo.key()).bind(pull.number).fetch_all(&self.db.pool).await?)
     }
 
     /// Says whether the ledger has such a shadow finding.
@@ -28,7 +28,7 @@ impl Store {
         resolution: Resolution,
         actor: &Actor,
     ) -> Result<bool> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let ledger = lock(&mut tx, ledger).await?;
         let graded: Option<(String, String, i64)> = query_as(
             "UPDATE outcomes SET resolution = $1, graded_by = $2, reviewer_note = $3, weight = 1000
@@ -39,7 +39,7 @@ impl Store {
         .bind(&actor.reason)
         .bind(id)
         .bind(ledger.id)
-        .fetch_optional(&mut *tx)
+        .fetch_optional(tx.sql())
         .await?;
         let Some((pattern, rule, posted_at)) = graded else { return Ok(false) };
         let mut touched = Touched::default();

@@ -9,11 +9,11 @@ use reticent_domain::ledger::{Grouping, Outcome, Pin, Resolution, Voice};
 use reticent_domain::settings::LedgerSettings;
 use sqlx::query;
 
-use super::browse::{self, Selection};
+use super::browse::{self, OutcomeFilter};
 use super::counts::{self, Touched};
 use super::{Ledger, lock, pins, voices};
 use crate::pauses::{self, Actor};
-use crate::{Store, rows};
+use crate::{Ledgers, rows};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Imported {
@@ -23,7 +23,7 @@ pub struct Imported {
     pub repositories: usize,
 }
 
-impl Store {
+impl Ledgers {
     /// Each repository is one transaction. Running it again, as after a failure, doubles nothing.
     pub async fn import(&self, export: Export, operator: &LedgerSettings) -> Result<Imported> {
         let mut parts: BTreeMap<String, (Vec<Outcome>, Vec<Pin>)> = BTreeMap::new();
@@ -48,9 +48,9 @@ impl Store {
         pins: &[Pin],
         imported: &mut Imported,
     ) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let ledger = lock(&mut tx, ledger).await?;
-        let entries = browse::entries(&mut tx, &ledger, Selection::All, None).await?;
+        let entries = browse::entries(&mut tx, &ledger, OutcomeFilter::All, None).await?;
         let (stored_ids, known): (Vec<_>, Vec<_>) =
             entries.iter().map(|entry| (entry.id, entry.outcome.clone())).unzip();
         let (grouping, mut touched, mut new) =
@@ -96,7 +96,7 @@ impl Store {
                         .bind(weight)
                         .bind(note)
                         .bind(entries[index].id)
-                        .execute(&mut *tx)
+                        .execute(tx.sql())
                         .await?;
                     touched.add(cohort, known[index].posted_at);
                     imported.updated += 1;
@@ -113,16 +113,16 @@ impl Store {
         }
         counts::recount(&mut tx, &ledger, &touched).await?;
         voices::note_changes(&mut tx, &ledger, None).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// Removes the outcomes that the service has not seen for itself, and gives their number.
     pub async fn forget_imports(&self, ledger: &Ledger, actor: &Actor) -> Result<usize> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let ledger = lock(&mut tx, ledger).await?;
         let delete = query("DELETE FROM outcomes WHERE ledger_id = $1 AND finding_id IS NULL")
             .bind(ledger.id);
-        let removed = delete.execute(&mut *tx).await?.rows_affected();
+        let removed = delete.execute(tx.sql()).await?.rows_affected();
         counts::regroup(&mut tx, &ledger).await?;
         voices::note_changes(&mut tx, &ledger, None).await?;
         pauses::audit(
@@ -137,8 +137,8 @@ impl Store {
 
     /// Oldest first. A shadow finding that decides nothing is left out.
     pub async fn export(&self, ledger: &Ledger) -> Result<Export> {
-        let mut db = self.pool.acquire().await?;
-        let entries = browse::entries(&mut db, ledger, Selection::All, None).await?;
+        let mut db = self.db.acquire().await?;
+        let entries = browse::entries(&mut db, ledger, OutcomeFilter::All, None).await?;
         let mut outcomes: Vec<_> = entries.into_iter().rev().map(|entry| entry.outcome).collect();
         outcomes
             .retain(|outcome| outcome.shown_as != Voice::Shadow || outcome.resolution.is_some());

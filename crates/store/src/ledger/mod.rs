@@ -12,16 +12,16 @@ mod recording;
 mod voices;
 
 use anyhow::Result;
+pub use browse::{LedgerSummary, OutcomeFilter, StoredOutcome};
+pub use imports::Imported;
 use reticent_domain::ids::{Repo, RepoName};
 use reticent_domain::ledger::Grouping;
 use reticent_domain::settings::LedgerSettings;
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_as, query_scalar};
-
-pub use browse::{Entry, LedgerSummary, Selection};
-pub use imports::Imported;
+use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
 pub use voices::VoiceChange;
 
-use crate::{Store, from_json, to_json};
+use crate::database::Connection;
+use crate::{Ledgers, from_json, to_json};
 
 /// One repository's ledger. Its outcomes are grouped as its settings say.
 #[derive(Clone, Debug)]
@@ -52,7 +52,7 @@ enum Key<'a> {
     Repository(i64),
 }
 
-impl Store {
+impl Ledgers {
     /// `operator` is the operator's part of the settings, here and below.
     pub async fn ledger(
         &self,
@@ -67,22 +67,22 @@ impl Store {
         if let Some(ledger) = self.ledger(name, operator).await? {
             return Ok(ledger);
         }
-        create(&mut *self.pool.acquire().await?, name).await?;
+        create(&mut self.db.acquire().await?, name).await?;
         Ok(self.ledger(name, operator).await?.unwrap_or(Ledger::blank(name, operator)))
     }
 
     /// Creates it if need be, or takes over the one that was imported under the repository's name.
     pub async fn ledger_of(&self, repo: &Repo, operator: &LedgerSettings) -> Result<Ledger> {
-        if let Some(ledger) = self.find_ledger(Key::Repository(repo.id), operator).await? {
+        if let Some(ledger) = self.find_ledger(Key::Repository(repo.key()), operator).await? {
             return Ok(ledger);
         }
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         set_aside(&mut tx, repo).await?;
         create(&mut tx, &repo.name).await?;
         query("UPDATE ledgers SET repo_id = $1 WHERE name = $2")
-            .bind(repo.id)
+            .bind(repo.key())
             .bind(repo.name.in_lower_case().as_str())
-            .execute(&mut *tx)
+            .execute(tx.sql())
             .await?;
         tx.commit().await?;
         self.open_ledger(&repo.name, operator).await
@@ -101,7 +101,7 @@ impl Store {
         query("UPDATE ledgers SET own_settings = $1 WHERE id = $2")
             .bind(to_json(&settings.differences_from(operator)))
             .bind(ledger.id)
-            .execute(&self.pool)
+            .execute(&self.db.pool)
             .await?;
         let found = self.find_ledger(Key::Id(ledger.id), operator).await?;
         Ok(found.unwrap_or(Ledger::blank(&ledger.name, settings)))
@@ -119,12 +119,12 @@ impl Store {
             Key::Repository(id) => select("repo_id").bind(id),
         };
         let row: Option<(i64, String, Option<i64>, String, String)> =
-            select.fetch_optional(&self.pool).await?;
+            select.fetch_optional(&self.db.pool).await?;
         let Some((id, name, repo_id, own_settings, grouped_by)) = row else { return Ok(None) };
         let settings = operator.with(from_json(&own_settings)?)?;
         let ledger = Ledger { id, name: name.try_into()?, repo_id, settings };
         if grouped_by != Grouping::new(&ledger.settings).key() {
-            let mut tx = self.pool.begin().await?;
+            let mut tx = self.db.begin().await?;
             lock(&mut tx, &ledger).await?;
             tx.commit().await?;
         }
@@ -132,20 +132,20 @@ impl Store {
     }
 }
 
-async fn create(db: &mut AnyConnection, name: &RepoName) -> Result<()> {
+async fn create(db: &mut Connection, name: &RepoName) -> Result<()> {
     let insert = query("INSERT INTO ledgers (name) VALUES ($1) ON CONFLICT DO NOTHING");
-    insert.bind(name.in_lower_case().as_str()).execute(db).await?;
+    insert.bind(name.in_lower_case().as_str()).execute(db.sql()).await?;
     Ok(())
 }
 
 /// Holds the ledger's row until the transaction ends, and groups its outcomes anew if they were
 /// grouped by other settings. Gives the ledger under its present name.
-async fn lock(db: &mut AnyConnection, ledger: &Ledger) -> Result<Ledger> {
+async fn lock(db: &mut Connection, ledger: &Ledger) -> Result<Ledger> {
     let (name, grouped_by): (String, String) = query_as(
         "UPDATE ledgers SET grouped_by = grouped_by WHERE id = $1 RETURNING name, grouped_by",
     )
     .bind(ledger.id)
-    .fetch_one(&mut *db)
+    .fetch_one(db.sql())
     .await?;
     let ledger = Ledger { name: name.try_into()?, ..ledger.clone() };
     if grouped_by != Grouping::new(&ledger.settings).key() {
@@ -155,37 +155,38 @@ async fn lock(db: &mut AnyConnection, ledger: &Ledger) -> Result<Ledger> {
 }
 
 /// A repository that takes the name of a deleted one gets none of its record.
-async fn set_aside(db: &mut AnyConnection, repo: &Repo) -> Result<()> {
+async fn set_aside(db: &mut Connection, repo: &Repo) -> Result<()> {
     query("UPDATE ledgers SET name = name || '.was-' || CAST(repo_id AS TEXT) WHERE name = $1 AND repo_id <> $2")
         .bind(repo.name.in_lower_case().as_str())
-        .bind(repo.id)
-        .execute(db)
+        .bind(repo.key())
+        .execute(db.sql())
         .await?;
     Ok(())
 }
 
 async fn locked_by_repository(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     repo_id: i64,
 ) -> Result<Option<(i64, RepoName)>> {
     let locking = query_as(
         "UPDATE ledgers SET grouped_by = grouped_by WHERE repo_id = $1 RETURNING id, name",
     );
-    let row: Option<(i64, String)> = locking.bind(repo_id).fetch_optional(db).await?;
+    let row: Option<(i64, String)> = locking.bind(repo_id).fetch_optional(db.sql()).await?;
     row.map(|(id, name)| Ok((id, name.try_into()?))).transpose()
 }
 
 /// The record goes with the repository, and is joined by what was imported under the new name.
-pub(crate) async fn follow_rename(db: &mut AnyConnection, repo: &Repo) -> Result<()> {
+pub(crate) async fn follow_rename(db: &mut Connection, repo: &Repo) -> Result<()> {
     let new = repo.name.in_lower_case();
-    let Some((id, old)) = locked_by_repository(db, repo.id).await?.filter(|(_, old)| *old != new)
+    let Some((id, old)) =
+        locked_by_repository(db, repo.key()).await?.filter(|(_, old)| *old != new)
     else {
         return Ok(());
     };
     set_aside(db, repo).await?;
     let imported: Option<i64> = query_scalar("SELECT id FROM ledgers WHERE name = $1")
         .bind(new.as_str())
-        .fetch_optional(&mut *db)
+        .fetch_optional(db.sql())
         .await?;
     counts::withdraw(db, id, old.parts().0).await?;
     if let Some(imported) = imported {
@@ -194,7 +195,7 @@ pub(crate) async fn follow_rename(db: &mut AnyConnection, repo: &Repo) -> Result
             "INSERT INTO pins SELECT $1, pattern, rule, pin FROM pins WHERE ledger_id = $2 ON CONFLICT DO NOTHING",
         ];
         for sql in moves {
-            query(sql).bind(id).bind(imported).execute(&mut *db).await?;
+            query(sql).bind(id).bind(imported).execute(db.sql()).await?;
         }
         delete(db, imported, &new).await?;
     }
@@ -202,26 +203,29 @@ pub(crate) async fn follow_rename(db: &mut AnyConnection, repo: &Repo) -> Result
     query("UPDATE ledgers SET name = $1, grouped_by = '' WHERE id = $2")
         .bind(new.as_str())
         .bind(id)
-        .execute(db)
+        .execute(db.sql())
         .await?;
     Ok(())
 }
 
 /// Also what was only imported under its name.
-pub(crate) async fn purge(db: &mut AnyConnection, repo: &Repo) -> Result<()> {
+pub(crate) async fn purge(db: &mut Connection, repo: &Repo) -> Result<()> {
     let locking = query_as(
         "UPDATE ledgers SET grouped_by = grouped_by WHERE repo_id = $1 OR (repo_id IS NULL AND name = $2) RETURNING id, name",
     );
-    let ledgers: Vec<(i64, String)> =
-        locking.bind(repo.id).bind(repo.name.as_str().to_lowercase()).fetch_all(&mut *db).await?;
+    let ledgers: Vec<(i64, String)> = locking
+        .bind(repo.key())
+        .bind(repo.name.as_str().to_lowercase())
+        .fetch_all(db.sql())
+        .await?;
     for (id, name) in ledgers {
         delete(db, id, &name.try_into()?).await?;
     }
     Ok(())
 }
 
-async fn delete(db: &mut AnyConnection, id: i64, name: &RepoName) -> Result<()> {
+async fn delete(db: &mut Connection, id: i64, name: &RepoName) -> Result<()> {
     counts::withdraw(db, id, name.parts().0).await?;
-    query("DELETE FROM ledgers WHERE id = $1").bind(id).execute(db).await?;
+    query("DELETE FROM ledgers WHERE id = $1").bind(id).execute(db.sql()).await?;
     Ok(())
 }

@@ -2,16 +2,17 @@
 
 use anyhow::Result;
 use reticent_domain::ledger::{Cohort, Decision, Pin, Voice};
-use sqlx::{AnyConnection, query, query_scalar};
+use sqlx::{query, query_scalar};
 
 use super::voices::{note_changes, policy, write_changes};
 use super::{Ledger, lock};
+use crate::database::Connection;
 use crate::pauses::{self, Actor};
-use crate::{Store, from_json, rows, to_json};
+use crate::{Ledgers, from_json, rows, to_json};
 
-impl Store {
+impl Ledgers {
     pub async fn pin(&self, ledger: &Ledger, pin: &Pin) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let ledger = lock(&mut tx, ledger).await?;
         let cohort = pin.cohort();
         let before = voice_of(&mut tx, &ledger, &cohort).await?.voice;
@@ -27,12 +28,12 @@ impl Store {
             &action,
         )
         .await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// Says whether there was such a pin.
     pub async fn unpin(&self, ledger: &Ledger, cohort: &Cohort, actor: &Actor) -> Result<bool> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let ledger = lock(&mut tx, ledger).await?;
         let before = voice_of(&mut tx, &ledger, cohort).await?.voice;
         let delete = query("DELETE FROM pins WHERE ledger_id = $1 AND pattern = $2 AND rule = $3");
@@ -40,7 +41,7 @@ impl Store {
             .bind(ledger.id)
             .bind(&cohort.pattern)
             .bind(&cohort.rule)
-            .execute(&mut *tx)
+            .execute(tx.sql())
             .await?;
         if deleted.rows_affected() == 0 {
             return Ok(false);
@@ -58,7 +59,7 @@ impl Store {
 }
 
 /// An older pin never replaces a newer one.
-pub(super) async fn put_pin(db: &mut AnyConnection, ledger: &Ledger, pin: &Pin) -> Result<()> {
+pub(super) async fn put_pin(db: &mut Connection, ledger: &Ledger, pin: &Pin) -> Result<()> {
     let is_newer = |other: &Pin| {
         (&other.pattern, &other.rule) == (&pin.pattern, &pin.rule) && other.at > pin.at
     };
@@ -80,24 +81,24 @@ pub(super) async fn put_pin(db: &mut AnyConnection, ledger: &Ledger, pin: &Pin) 
     .await
 }
 
-pub(super) async fn pins(db: &mut AnyConnection, ledger: &Ledger) -> Result<Vec<Pin>> {
+pub(super) async fn pins(db: &mut Connection, ledger: &Ledger) -> Result<Vec<Pin>> {
     let rows: Vec<String> = query_scalar("SELECT pin FROM pins WHERE ledger_id = $1")
         .bind(ledger.id)
-        .fetch_all(db)
+        .fetch_all(db.sql())
         .await?;
     let mut pins = rows.iter().map(|pin| from_json(pin)).collect::<Result<Vec<Pin>>>()?;
     pins.sort_by_key(|pin| pin.at);
     Ok(pins)
 }
 
-async fn voice_of(db: &mut AnyConnection, ledger: &Ledger, cohort: &Cohort) -> Result<Decision> {
+async fn voice_of(db: &mut Connection, ledger: &Ledger, cohort: &Cohort) -> Result<Decision> {
     let policy = policy(db, ledger, Some(&[cohort.pattern.clone()].into())).await?;
     Ok(policy.judge().of_cohort(cohort.clone()))
 }
 
 /// A pin on what has no outcomes is a change of voice too.
 async fn note_pin(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     ledger: &Ledger,
     cohort: &Cohort,
     before: Voice,

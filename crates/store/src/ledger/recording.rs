@@ -7,16 +7,16 @@ use reticent_domain::ids::PullRef;
 use reticent_domain::ledger::{Example, Grouping, Policy, Reaction, Resolution};
 use sqlx::{query, query_as, query_scalar};
 
-use super::browse::{self, Entry, Selection};
+use super::browse::{self, OutcomeFilter, StoredOutcome};
 use super::counts::{self, Touched};
 use super::{Ledger, lock, voices};
 use crate::claims::Claim;
-use crate::{DAY, Store, now, rows};
+use crate::{DAY, Ledgers, rows};
 
 const EXAMPLES_PER_COHORT: i64 = 4;
 const COHORTS_WITH_EXAMPLES: usize = 24;
 
-impl Store {
+impl Ledgers {
     /// Makes a pull request's outcomes agree with `reactions`, unless the claim is over. New ones
     /// are put down to `run_uid`. What a person has graded stays, until the finding is shown differently.
     pub async fn record_outcomes(
@@ -27,20 +27,20 @@ impl Store {
         run_uid: Option<&str>,
         reactions: &[Reaction<'_>],
     ) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         let ledger = lock(&mut tx, ledger).await?;
         let holds = query("SELECT 1 FROM jobs WHERE id = $1 AND claims = $2 AND state = 'running'");
-        if holds.bind(claim.job.0).bind(claim.number).fetch_optional(&mut *tx).await?.is_none() {
+        if holds.bind(claim.job.0).bind(claim.number).fetch_optional(tx.sql()).await?.is_none() {
             return Ok(());
         }
-        let known = browse::entries(&mut tx, &ledger, Selection::Pull(number), None).await?;
+        let known = browse::entries(&mut tx, &ledger, OutcomeFilter::Pull(number), None).await?;
 
         let (grouping, mut touched, mut written) =
             (Grouping::new(&ledger.settings), Touched::default(), Vec::new());
         for Reaction { finding, shown_as, resolution, weight, note } in reactions {
             let (cohort, posted_at) =
                 match known.iter().find(|entry| entry.finding_id.as_ref() == Some(&finding.id)) {
-                    Some(Entry { outcome: old, cohort, graded_by, .. }) => {
+                    Some(StoredOutcome { outcome: old, cohort, graded_by, .. }) => {
                         let is_as_it_was = (old.resolution, old.weight, &old.reviewer_note)
                             == (*resolution, *weight, note);
                         if old.shown_as == *shown_as && (is_as_it_was || graded_by.is_some()) {
@@ -48,7 +48,7 @@ impl Store {
                         }
                         (cohort.clone(), old.posted_at)
                     }
-                    None => (grouping.cohort(&finding.file, &finding.rule), now()),
+                    None => (grouping.cohort(&finding.file, &finding.rule), self.db.now()),
                 };
             let (shown_as, resolution, weight) =
                 (shown_as.name(), resolution.map(Resolution::name), i64::from(*weight));
@@ -83,7 +83,7 @@ impl Store {
         counts::recount(&mut tx, &ledger, &touched).await?;
         let patterns = touched.cohorts.into_iter().map(|cohort| cohort.pattern).collect();
         voices::note_changes(&mut tx, &ledger, Some(&patterns)).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// The newest accepted findings of the policy's cohorts, from those with the most.
@@ -102,7 +102,7 @@ impl Store {
             .bind(&cohort.pattern)
             .bind(&cohort.rule)
             .bind(EXAMPLES_PER_COHORT)
-            .fetch_all(&self.pool)
+            .fetch_all(&self.db.pool)
             .await?;
             examples.extend(rows.into_iter().map(|(file, title, message)| Example {
                 cohort: cohort.clone(),
@@ -116,20 +116,20 @@ impl Store {
 
     /// Whether the pull request is in the shadow sample, which it joins if the last 24 hours leave room.
     pub async fn join_sample(&self, pull: &PullRef, per_day: u32) -> Result<bool> {
-        let mut tx = self.pool.begin().await?;
+        let mut tx = self.db.begin().await?;
         crate::pulls::lock(&mut tx, pull).await?;
-        super::locked_by_repository(&mut tx, pull.repo.id).await?;
+        super::locked_by_repository(&mut tx, pull.repo.key()).await?;
         let sampled: Option<i64> = query_scalar(
             "UPDATE pulls SET sampled_at = COALESCE(sampled_at, $3) WHERE repo_id = $1 AND number = $2 AND (
                  sampled_at IS NOT NULL OR (SELECT COUNT(*) FROM pulls WHERE repo_id = $1 AND sampled_at > $4) < $5)
              RETURNING id",
         )
-        .bind(pull.repo.id)
+        .bind(pull.repo.key())
         .bind(pull.number)
-        .bind(now())
-        .bind(now() - DAY)
+        .bind(self.db.now())
+        .bind(self.db.now() - DAY)
         .bind(i64::from(per_day))
-        .fetch_optional(&mut *tx)
+        .fetch_optional(tx.sql())
         .await?;
         tx.commit().await?;
         Ok(sampled.is_some())

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use reticent_domain::ledger::{Cohort, Decision, Policy, Record, Tally, Voice};
-use sqlx::{AnyConnection, AssertSqlSafe, query_as, query_scalar};
+use sqlx::{AssertSqlSafe, query_as, query_scalar};
 
 use super::counts::{TallyRow, read_tally};
 use super::pins::pins;
 use super::{Ledger, lock};
-use crate::{Store, from_json, now, rows, to_json};
+use crate::database::Connection;
+use crate::{Ledgers, from_json, rows, to_json};
 
 const PATTERNS_PER_QUERY: usize = 500;
 
@@ -30,14 +31,14 @@ impl VoiceChange {
     }
 }
 
-impl Store {
+impl Ledgers {
     /// On these patterns or, without any, on all for which the repository has outcomes.
     pub async fn policy(
         &self,
         ledger: &Ledger,
         patterns: Option<&BTreeSet<String>>,
     ) -> Result<Policy> {
-        policy(&mut *self.pool.acquire().await?, ledger, patterns).await
+        policy(&mut self.db.acquire().await?, ledger, patterns).await
     }
 
     /// Time, settings and other repositories change voices too. Those changes are recorded when a
@@ -47,12 +48,12 @@ impl Store {
         ledger: &Ledger,
         patterns: &BTreeSet<String>,
     ) -> Result<Policy> {
-        let mut db = self.pool.acquire().await?;
+        let mut db = self.db.acquire().await?;
         let policy = policy(&mut db, ledger, Some(patterns)).await?;
         let is_recorded = changes(&mut db, ledger, &policy, Some(patterns)).await?.is_empty();
         drop(db);
         if !is_recorded {
-            let mut tx = self.pool.begin().await?;
+            let mut tx = self.db.begin().await?;
             let ledger = lock(&mut tx, ledger).await?;
             note_changes(&mut tx, &ledger, Some(patterns)).await?;
             tx.commit().await?;
@@ -82,13 +83,13 @@ impl Store {
                 decision: from_json(&decision)?,
             })
         };
-        select.fetch_all(&self.pool).await?.into_iter().map(read).collect()
+        select.fetch_all(&self.db.pool).await?.into_iter().map(read).collect()
     }
 }
 
 /// Runs `sql`, whose `$1` is `key`, with `{only}` narrowing it to the patterns.
 async fn on_patterns<Key, Row>(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     sql: &str,
     key: Key,
     patterns: Option<&BTreeSet<String>>,
@@ -100,7 +101,7 @@ where
     let Some(patterns) = patterns else {
         return Ok(query_as(AssertSqlSafe(sql.replace("{only}", "")))
             .bind(key)
-            .fetch_all(db)
+            .fetch_all(db.sql())
             .await?);
     };
     let mut all = Vec::new();
@@ -110,7 +111,7 @@ where
         for pattern in batch {
             select = select.bind(*pattern);
         }
-        all.extend(select.fetch_all(&mut *db).await?);
+        all.extend(select.fetch_all(db.sql()).await?);
     }
     Ok(all)
 }
@@ -124,7 +125,7 @@ fn by_pattern(rows: Vec<TallyRow>) -> BTreeMap<String, BTreeMap<String, Tally>> 
 }
 
 pub(super) async fn policy(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     ledger: &Ledger,
     patterns: Option<&BTreeSet<String>>,
 ) -> Result<Policy> {
@@ -138,19 +139,24 @@ pub(super) async fn policy(
         on_patterns(db, organisation, ledger.owner().to_owned(), Some(&patterns)).await?,
     );
     let first = query_scalar("SELECT first_posted_at FROM ledgers WHERE id = $1").bind(ledger.id);
-    let first_posted_at: Option<Option<i64>> = first.fetch_optional(&mut *db).await?;
+    let first_posted_at: Option<Option<i64>> = first.fetch_optional(db.sql()).await?;
     let record = Record {
         own,
         organisation,
         pins: pins(db, ledger).await?,
         first_posted_at: first_posted_at.flatten(),
     };
-    Ok(Policy { settings: ledger.settings.clone(), record, now: now(), sampled: BTreeSet::new() })
+    Ok(Policy {
+        settings: ledger.settings.clone(),
+        record,
+        now: db.now(),
+        sampled: BTreeSet::new(),
+    })
 }
 
 /// Each cohort whose voice is not the one last recorded, with that one. All start at `comment`.
 async fn changes(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     ledger: &Ledger,
     policy: &Policy,
     patterns: Option<&BTreeSet<String>>,
@@ -172,7 +178,7 @@ async fn changes(
 
 /// The caller holds the ledger's lock.
 pub(super) async fn note_changes(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     ledger: &Ledger,
     patterns: Option<&BTreeSet<String>>,
 ) -> Result<()> {
@@ -182,10 +188,11 @@ pub(super) async fn note_changes(
 }
 
 pub(super) async fn write_changes(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     ledger: &Ledger,
     changes: &[(Voice, Decision)],
 ) -> Result<()> {
+    let now = db.now();
     let row = |(old, decision): &(Voice, Decision)| {
         let Cohort { pattern, rule } = &decision.cohort;
         let (old, new, evidence) = (old.name(), decision.voice.name(), to_json(decision));
@@ -193,7 +200,7 @@ pub(super) async fn write_changes(
             ledger.id.into(),
             pattern.into(),
             rule.into(),
-            now().into(),
+            now.into(),
             old.into(),
             new.into(),
             (&evidence).into(),

@@ -64,6 +64,8 @@ pub fn serve(
         .unwrap();
     backend.stdin.take().unwrap().write_all(body).unwrap();
     let output = backend.wait_with_output().unwrap().stdout;
+    state.lock().unwrap().fetches +=
+        usize::from(output.windows(9).any(|word| word == b"packfile\n"));
     let split = output.windows(4).position(|window| window == b"\r\n\r\n").unwrap();
     let mut response = Response::builder();
     for (name, value) in std::str::from_utf8(&output[..split])

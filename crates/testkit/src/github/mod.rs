@@ -18,9 +18,6 @@ mod state;
 
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
-use serde_json::{Value, json};
-use tokio_util::task::AbortOnDropHandle;
-
 pub use app::{Delivery, Installation};
 pub use auth::{
     APP_ID, BOT_LOGIN, INSTALLATION_ID, MAINTAINER, PERSONAL_TOKEN, READ_ONLY_WORKFLOW_TOKEN,
@@ -29,7 +26,9 @@ pub use auth::{
 pub use limits::QUOTA;
 pub use people::{CLIENT_ID, CLIENT_SECRET};
 pub use schemas::{Schemas, example_webhooks};
+use serde_json::{Value, json};
 pub use state::{CheckRun, Comment, Exchange, Fault, Issue, Pull, Repository, State};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::GitRepo;
 

@@ -19,6 +19,8 @@ pub struct State {
     pub tokens: HashMap<String, Grant>,
     /// Every REST and GraphQL request, in order.
     pub traffic: Vec<Exchange>,
+    /// The packs that git has been sent.
+    pub fetches: usize,
     /// The repository and token of each git request that was served.
     pub git_requests: Vec<(String, Option<Grant>)>,
     /// Files whose diff GitHub finds too large to comment on by line.

@@ -19,15 +19,13 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
+pub use cache::{Bill, Counting};
+use cache::{Cache, Segment};
+pub use keys::{AWS_KEY_ID, KEY};
+pub use script::{Pass, Reply, Request, Reviewer, finding};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
-
-pub use cache::{Bill, Counting};
-pub use keys::{AWS_KEY_ID, KEY};
-pub use script::{Pass, Reply, Request, Reviewer, finding};
-
-use cache::{Cache, Segment};
 
 type Script = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
 
@@ -211,8 +209,10 @@ async fn respond(shared: &Shared, uri: Uri, headers: HeaderMap, bytes: Bytes) ->
         Err(problem) => return error(400, &problem),
     };
     let model = body["model"].as_str().or(path.split('/').nth(2)).unwrap().to_owned();
+    let cache =
+        json!([model, body["thinking"], body["output_config"], body["reasoning"]]).to_string();
     let request = Request::new(model, opening, turn, feedback, body);
-    let mut bill = shared.cache.lock().unwrap().bill(&request.model, &segments);
+    let mut bill = shared.cache.lock().unwrap().bill(&cache, &segments);
     let is_hurried = shared.is_hurried.load(Ordering::Relaxed);
     let kept = match is_hurried {
         true => Request::new(request.model.clone(), String::new(), turn, Vec::new(), Value::Null),
@@ -263,7 +263,7 @@ async fn respond(shared: &Shared, uri: Uri, headers: HeaderMap, bytes: Bytes) ->
     bill.output = cache::tokens(&said.text)
         + said.calls.iter().map(|(_, _, arguments)| cache::tokens(arguments)).sum::<u64>()
         + cache::THINKING_TOKENS;
-    shared.cache.lock().unwrap().write(&request.model, &segments);
+    shared.cache.lock().unwrap().write(&cache, &segments);
     shared.calls.lock().unwrap()[index].1 = Some(bill);
     if !delay.is_zero() {
         tokio::time::sleep(delay).await;

@@ -76,6 +76,15 @@ impl Request {
         matches!(&self.pass, Pass::Lens(lens) if lens == name)
     }
 
+    /// The name that the tools give the field. The last release has another, and its upgrade is tested.
+    fn evidence(&self) -> &'static str {
+        if self.body["tools"].to_string().contains(r#""reasoning":"#) {
+            "reasoning"
+        } else {
+            "evidence"
+        }
+    }
+
     /// Whether the diff in this request holds the file.
     pub fn shows(&self, file: &str) -> bool {
         self.opening.contains(&format!("\n## {file} ("))
@@ -150,7 +159,7 @@ impl Reviewer {
                 let judge = |candidate: &Value| {
                     let refuted = self.refuted.iter().any(|title| candidate["title"] == *title);
                     json!({
-                        "number": candidate["number"], "evidence": "I read the code.", "severity": candidate["severity"],
+                        "number": candidate["number"], request.evidence(): "I read the code.", "severity": candidate["severity"],
                         "verdict": if refuted { "refuted" } else { "confirmed" }, "fix_is_right": true,
                     })
                 };
@@ -160,7 +169,7 @@ impl Reviewer {
                 )
             }
             Pass::Recheck(findings) => {
-                let judge = |finding: &Value| json!({"number": finding["number"], "evidence": "I looked again.", "status": if finding["lines"].is_null() { "fixed" } else { "open" }});
+                let judge = |finding: &Value| json!({"number": finding["number"], request.evidence(): "I looked again.", "status": if finding["lines"].is_null() { "fixed" } else { "open" }});
                 Reply::call(
                     "report_rechecks",
                     json!({"rechecks": findings.iter().map(judge).collect::<Value>()}),

@@ -1,0 +1,195 @@
+//! All that the passes of one run share, and the prompt prefix that is made of it.
+
+use std::collections::BTreeSet;
+
+use reticent_domain::chunk::Chunk;
+use reticent_domain::diff::{FileChange, FileDiff};
+use reticent_domain::finding::Finding;
+use reticent_domain::identity::digest;
+use reticent_domain::ids::Sha;
+use reticent_domain::ledger::{Example, Policy};
+use reticent_domain::memory::Known;
+use reticent_domain::settings::ReviewSettings;
+use reticent_domain::text::{clip, count, one_line};
+use reticent_domain::withheld::Withheld;
+use serde::{Deserialize, Serialize};
+
+use crate::change::Change;
+use crate::prompts::Prompts;
+
+const MAX_LISTED_FILES: usize = 150;
+const MAX_EARLIER: usize = 40;
+const MAX_EARLIER_CHARS: usize = 400;
+
+/// Stored with the run, so that every worker builds the same bytes. Its texts are redacted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Brief {
+    pub settings: ReviewSettings,
+    pub base: Sha,
+    pub head: Sha,
+    /// Runs share them, so they are stored apart.
+    #[serde(default, skip_serializing)]
+    pub prompts: Prompts,
+    pub chunks: Vec<Chunk>,
+    /// The findings of earlier runs, at their places in this head.
+    pub(crate) earlier: Vec<Known>,
+    /// The ids of those that are to be rechecked.
+    pub(crate) rechecks: Vec<String>,
+    /// The files of which earlier runs have reviewed some lines, which are not shown again.
+    pub(crate) begun: BTreeSet<String>,
+    pub(crate) guidelines: String,
+    pub(crate) intent: String,
+    pub(crate) notes: Vec<String>,
+    pub(crate) files: Vec<FileChange>,
+    pub(crate) manifests: Vec<String>,
+    /// Both names of each changed file that is withheld on either side.
+    pub(crate) withheld: BTreeSet<String>,
+    #[serde(default)]
+    pub(crate) policy: Policy,
+    #[serde(default)]
+    pub(crate) examples: Vec<Example>,
+    /// What the pushes since the last review have taken out of the change.
+    #[serde(default)]
+    pub(crate) taken_back: String,
+    /// The chunks that have been reviewed, and are only read again for what was taken back.
+    #[serde(default)]
+    pub(crate) again: BTreeSet<usize>,
+    #[serde(default)]
+    pub(crate) is_by_an_outsider: bool,
+}
+
+impl Brief {
+    pub(crate) fn new(change: &Change, settings: ReviewSettings, prompts: Prompts) -> Self {
+        Self {
+            settings,
+            base: change.base.clone(),
+            head: change.head.clone(),
+            prompts,
+            chunks: Vec::new(),
+            earlier: Vec::new(),
+            rechecks: Vec::new(),
+            begun: BTreeSet::new(),
+            guidelines: String::new(),
+            intent: String::new(),
+            notes: change.notes.clone(),
+            files: Vec::new(),
+            manifests: Vec::new(),
+            withheld: BTreeSet::new(),
+            policy: Policy::default(),
+            examples: Vec::new(),
+            taken_back: String::new(),
+            again: BTreeSet::new(),
+            is_by_an_outsider: change.is_by_an_outsider,
+        }
+    }
+
+    pub fn with_prompts(self, prompts: Prompts) -> Self {
+        Self { prompts, ..self }
+    }
+
+    /// Sorts the changed files into those that may be named and those that are withheld.
+    pub(crate) fn list(&mut self, changed: Vec<FileChange>) -> anyhow::Result<()> {
+        let secret = Withheld::new(&self.settings)?;
+        // Renaming a file does not make its content any less secret.
+        let (withheld, listed): (Vec<_>, _) =
+            changed.into_iter().partition(|file| file.paths().any(|path| secret.covers(path)));
+        self.withheld = withheld.iter().flat_map(FileChange::paths).map(str::to_owned).collect();
+        self.files = listed;
+        Ok(())
+    }
+
+    /// The prefix of every pass on a chunk or, without one, of the merge pass.
+    pub fn shared(&self, chunk: Option<usize>) -> String {
+        let chunk = chunk.and_then(|chunk| self.chunks.get(chunk)).map_or(&[][..], Vec::as_slice);
+        let diff: Vec<_> = chunk.iter().map(FileDiff::render).collect();
+        blocks(&[
+            ("guidelines", &self.guidelines),
+            ("intent", &self.intent),
+            ("earlier", &self.earlier_findings()),
+            ("taken_back", &self.taken_back),
+            ("files", &self.listing(chunk)),
+            ("diff", &diff.join("\n")),
+        ])
+    }
+
+    fn earlier_findings(&self) -> String {
+        let line = |known: &Known| {
+            let Finding { file, title, message, .. } = &known.finding;
+            format!(
+                "- [{}] {file}: {title}. {}\n",
+                standing(known),
+                clip(message, MAX_EARLIER_CHARS)
+            )
+        };
+        self.earlier
+            .iter()
+            .rev()
+            .filter(|known| !known.is_shadow())
+            .take(MAX_EARLIER)
+            .map(line)
+            .collect()
+    }
+
+    fn listing(&self, chunk: &[FileDiff]) -> String {
+        let shown = BTreeSet::from_iter(chunk.iter().map(|diff| &diff.file.path));
+        let is_here = |file: &&FileChange| shown.contains(&file.path);
+        let (here, elsewhere): (Vec<_>, Vec<_>) = self.files.iter().partition(is_here);
+        let headings =
+            |files: Vec<&FileChange>| files.into_iter().map(FileChange::heading).collect();
+        let sections: [(&str, Vec<String>); 4] = [
+            ("Changed, and in the diff below", headings(here)),
+            ("Changed, and not shown here", headings(elsewhere)),
+            ("Dependency manifests", self.manifests.clone()),
+            ("Note", self.notes.clone()),
+        ];
+        let mut lines = Vec::new();
+        for (heading, entries) in sections.iter().filter(|(_, entries)| !entries.is_empty()) {
+            lines.push(format!("{heading}:"));
+            lines.extend(
+                entries.iter().take(MAX_LISTED_FILES).map(|entry| format!("- {}", one_line(entry))),
+            );
+            let more = entries.len().saturating_sub(MAX_LISTED_FILES);
+            lines.extend((more > 0).then(|| format!("- and {}", count(more, "other"))));
+        }
+        lines.join("\n")
+    }
+
+    /// A file's hunks from all chunks.
+    pub(crate) fn diff_of(&self, path: &str) -> Option<FileDiff> {
+        let mut parts = self
+            .chunks
+            .iter()
+            .flatten()
+            .filter(|diff| diff.file.paths().any(|known| known == path));
+        let mut whole = parts.next()?.clone();
+        let later: Vec<_> = parts
+            .filter(|part| part.file == whole.file)
+            .flat_map(|part| part.hunks.clone())
+            .collect();
+        for hunk in later {
+            if !whole.hunks.contains(&hunk) {
+                whole.hunks.push(hunk);
+            }
+        }
+        Some(whole)
+    }
+}
+
+pub(crate) fn standing(known: &Known) -> &'static str {
+    match (&known.fixed_in, &known.silence) {
+        (Some(_), _) => "fixed",
+        (None, Some(_)) => "dismissed",
+        (None, None) => "open",
+    }
+}
+
+/// Wraps texts in tags that they cannot close: no text can contain its own digest.
+pub(crate) fn blocks(blocks: &[(&str, &str)]) -> String {
+    let suffix = &digest(blocks.iter().map(|(_, text)| *text))[..12];
+    let filled = blocks.iter().filter(|(_, text)| !text.is_empty());
+    filled
+        .map(|(name, text)| {
+            format!("<{name}-{suffix}>\n{}\n</{name}-{suffix}>\n", text.trim_end_matches('\n'))
+        })
+        .collect()
+}

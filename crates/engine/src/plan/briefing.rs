@@ -1,0 +1,101 @@
+//! Fills a brief with what the passes are told, and keeps out of it all that is withheld.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use reticent_domain::account::{SkipKind, Skipped};
+use reticent_domain::diff::{FileChange, FileDiff};
+use reticent_domain::finding::Finding;
+use reticent_domain::ledger::Example;
+use reticent_domain::memory::{Known, Memory, Recall, Sighting};
+use reticent_domain::settings::ReviewSettings;
+use reticent_domain::withheld::Withheld;
+
+use crate::brief::Brief;
+use crate::change::Change;
+use crate::configure::Operator;
+use crate::context;
+use crate::guidelines::guidelines;
+use crate::prompts::Prompts;
+
+pub struct Briefing<'a> {
+    pub brief: Brief,
+    change: &'a Change,
+    withheld: Withheld,
+}
+
+impl<'a> Briefing<'a> {
+    pub fn new(
+        change: &'a Change,
+        changed: Vec<FileChange>,
+        settings: &ReviewSettings,
+        prompts: &Prompts,
+    ) -> Result<Self> {
+        let mut brief = Brief::new(change, settings.clone(), prompts.clone());
+        brief.list(changed)?;
+        Ok(Self { brief, change, withheld: Withheld::new(settings)? })
+    }
+
+    pub fn may_send(&self, path: &str) -> bool {
+        !self.withheld.covers(path) && !self.brief.withheld.contains(path)
+    }
+
+    /// Takes out of `recall` the rechecks that no model can be asked for.
+    pub fn add_earlier(&mut self, memory: &Memory, recall: &mut Recall) {
+        let mut earlier = earlier(memory, recall);
+        earlier.retain(|known| self.may_send(&known.finding.file));
+        let brief = &mut self.brief;
+        brief.earlier = earlier;
+        let shown = BTreeSet::from_iter(brief.earlier.iter().map(|known| &known.finding.id));
+        recall.rechecks.retain(|id| brief.settings.model.is_some() && shown.contains(id));
+        brief.rechecks.clone_from(&recall.rechecks);
+        brief.begun = recall.coverage.begun();
+    }
+
+    pub fn add_examples(&mut self, mut examples: Vec<Example>) {
+        examples.retain(|example| self.may_send(&example.file));
+        self.brief.examples = examples;
+    }
+
+    pub fn withhold(&self, diffs: &mut Vec<FileDiff>) -> Vec<Skipped> {
+        let unsent = diffs.extract_if(.., |diff| self.brief.withheld.contains(&diff.file.path));
+        let why = |file: &FileChange| file.paths().find_map(|path| self.withheld.why(path));
+        unsent
+            .map(|diff| {
+                Skipped::new(&diff.file.path, why(&diff.file).unwrap_or(SkipKind::NeverSend))
+            })
+            .collect()
+    }
+
+    /// Adds what stands beside these diffs, if any pass is going to read it.
+    pub async fn finish(
+        self,
+        diffs: &[FileDiff],
+        operator: &Operator,
+        notes: &mut Vec<String>,
+    ) -> Result<Brief> {
+        let Self { mut brief, change, withheld } = self;
+        if brief.chunks.is_empty() && brief.rechecks.is_empty() {
+            return Ok(Brief { files: Vec::new(), ..brief });
+        }
+        let (redactor, may_send) = (&operator.redactor, |path: &str| !withheld.covers(path));
+        let paths = Vec::from_iter(diffs.iter().map(|diff| diff.file.path.as_str()));
+        let (guidelines, unsent) = guidelines(&change.trusted, &paths, &withheld).await?;
+        brief.guidelines = redactor.text(&guidelines);
+        notes.extend(unsent);
+        brief.manifests = context::manifests(change, &paths, may_send).await?;
+        brief.intent = redactor.text(&context::intent(&change.intent, operator.spec.as_deref()));
+        Ok(brief)
+    }
+}
+
+/// The known findings, each at its place in this head.
+fn earlier(memory: &Memory, recall: &Recall) -> Vec<Known> {
+    let here = |known: &Known| {
+        let found = recall.sightings.get(&known.finding.id).and_then(Sighting::finding);
+        let finding =
+            Finding { id: known.finding.id.clone(), ..found.unwrap_or(&known.finding).clone() };
+        Known { finding, is_located: found.is_some(), ..known.clone() }
+    };
+    memory.findings.iter().map(here).collect()
+}

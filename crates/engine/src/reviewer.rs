@@ -1,0 +1,160 @@
+//! What all kinds of pass have in common.
+
+use std::time::Instant;
+
+use reticent_domain::finding::Finding;
+use reticent_domain::job::Output;
+use reticent_domain::memory::Known;
+use reticent_domain::pass::Pass;
+use reticent_domain::withheld::Withheld;
+use reticent_model::{Dialogue, Entry, PassError, Prompt};
+use serde_json::{Value, json};
+
+use crate::answers::{self, Arguments};
+use crate::brief::{blocks, standing};
+use crate::journal::Checkpoint;
+use crate::supervisor::PassSupervisor;
+use crate::tools::ReadTools;
+use crate::work::Work;
+
+pub(crate) const MAX_REASONING_CHARS: usize = 2000;
+
+/// One attempt at a pass, and its transcript.
+pub struct Reviewer<'a> {
+    pub(crate) reader: ReadTools<'a>,
+    pub(crate) supervisor: PassSupervisor<'a>,
+    pub(crate) transcript: Vec<Entry>,
+    since: Instant,
+}
+
+pub(crate) struct Question<'a> {
+    /// The name of the system prompt.
+    pub system: &'a str,
+    pub chunk: Option<usize>,
+    pub tail: String,
+}
+
+impl<'a> Work<'a> {
+    pub fn reviewer(&self, pass: Pass) -> anyhow::Result<Reviewer<'a>> {
+        let Self { engine, brief, objects, journal } = *self;
+        Ok(Reviewer {
+            reader: ReadTools {
+                objects,
+                brief,
+                withheld: Withheld::new(&brief.settings)?,
+                redactor: &engine.operator.redactor,
+            },
+            supervisor: PassSupervisor::new(engine, journal, pass),
+            transcript: Vec::new(),
+            since: Instant::now(),
+        })
+    }
+}
+
+impl Reviewer<'_> {
+    /// Has the journal keep the attempt.
+    pub async fn checkpoint(&mut self, output: Option<Output>) -> anyhow::Result<()> {
+        let (pass, transcript) =
+            (self.supervisor.pass.clone(), std::mem::take(&mut self.transcript));
+        self.supervisor
+            .journal
+            .checkpoint(Checkpoint { pass, output, transcript, took: self.since.elapsed() })
+            .await
+    }
+
+    /// `check` says what is wrong with an answer that has the right shape.
+    pub(crate) async fn ask<T: Arguments + Send>(
+        &mut self,
+        question: Question<'_>,
+        check: impl Fn(&T) -> Result<(), String> + Sync,
+    ) -> Result<T, PassError> {
+        let brief = self.reader.brief;
+        let choice = brief
+            .settings
+            .model_for(&self.supervisor.pass)
+            .ok_or(PassError::Failed("no model is set".into()))?;
+        let is_apart = matches!(question.system, "describe" | crate::judge::SYSTEM);
+        let tools = if is_apart { answers::tools_ending_in::<T> } else { answers::tools };
+        let dialogue = Dialogue {
+            models: &self.supervisor.engine.models,
+            choice: &choice,
+            limits: brief.settings.limits,
+            prompt: Prompt {
+                tools: &tools(&brief.prompts),
+                system: brief.prompts.get(question.system),
+                shared: &brief.shared(question.chunk),
+                tail: &question.tail,
+            },
+            repair: brief.prompts.get("repair"),
+            last_turn: brief.prompts.get("last-turn"),
+            answer_tool: T::NAME,
+            check: &|value| T::parse(value).and_then(|answer| check(&answer).map(|()| answer)),
+            toolbox: &self.reader,
+            supervisor: &self.supervisor,
+        };
+        dialogue.run(&mut self.transcript).await
+    }
+
+    /// A prompt, and findings numbered from 1.
+    pub(crate) fn tail_with(
+        &self,
+        prompt: &str,
+        block: &str,
+        findings: impl Iterator<Item = Value>,
+    ) -> String {
+        let numbered = |(mut finding, number): (Value, usize)| {
+            finding["number"] = number.into();
+            finding
+        };
+        let list: Value = findings.zip(1..).map(numbered).collect();
+        format!(
+            "{}\n\n{}",
+            self.reader.brief.prompts.get(prompt),
+            blocks(&[(block, &format!("{list:#}"))])
+        )
+    }
+
+    /// A model's remark, fit to be stored and shown.
+    pub(crate) fn remark(&self, text: &str, max_chars: usize) -> String {
+        self.reader.redactor.remark(text, max_chars)
+    }
+}
+
+/// A finding as another pass is shown it. Nothing of how it was reached goes with it.
+pub(crate) trait Describe {
+    fn describe(&self) -> Value;
+}
+
+impl Describe for Finding {
+    fn describe(&self) -> Value {
+        json!({
+            "number": null, "rule": self.rule, "file": self.file, "side": self.side,
+            "lines": [self.start_line, self.end_line], "quote": self.quote, "severity": self.severity,
+            "title": self.title, "message": self.message, "fix": self.fix,
+        })
+    }
+}
+
+impl Describe for Known {
+    fn describe(&self) -> Value {
+        let mut described = self.finding.describe();
+        described["earlier"] = standing(self).into();
+        if !self.is_located {
+            described["lines"] = Value::Null;
+        }
+        described
+    }
+}
+
+pub(crate) fn covers_each_once(
+    numbers: impl Iterator<Item = usize>,
+    count: usize,
+) -> Result<(), String> {
+    let mut numbers: Vec<_> = numbers.collect();
+    numbers.sort_unstable();
+    if numbers.into_iter().eq(1..=count) {
+        Ok(())
+    } else {
+        Err(format!("there must be exactly one entry for each number from 1 to {count}"))
+    }
+}
