@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use reticent_domain::redact::Redactor;
 use reticent_domain::settings::Settings;
 use reticent_engine::Operator;
 use reticent_github::Credentials;
-use reticent_model::{Environment, Models};
+use reticent_model::{Environment, Models, SECRET_VARIABLES};
 use reticent_tickets::{JIRA_TOKEN, LINEAR_KEY, TrackerKeys};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -53,14 +53,14 @@ impl Secrets {
             LINEAR_KEY,
         ];
         let mut secrets = HashMap::new();
-        for &name in own.iter().chain(&TOKENS).chain(reticent_model::SECRET_VARIABLES) {
+        for &name in own.iter().chain(&TOKENS).chain(SECRET_VARIABLES) {
             let value = match (variable(name), variable(&format!("{name}_FILE"))) {
                 (Some(value), _) => value,
                 (None, Some(path)) => crate::operator::read_text(path.as_ref())
                     .with_context(|| format!("{name}_FILE"))?,
                 (None, None) => continue,
             };
-            anyhow::ensure!(!value.trim().is_empty(), "{name}_FILE names an empty file");
+            ensure!(!value.trim().is_empty(), "{name}_FILE names an empty file");
             secrets.insert(name, value.trim().into());
         }
         Ok(Self(secrets))
@@ -70,12 +70,16 @@ impl Secrets {
         self.0.get(name).map(ExposeSecret::expose_secret)
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     pub fn require(&self, name: &str) -> Result<&str> {
         self.get(name).with_context(|| format!("set {name} or {name}_FILE"))
     }
 
     pub fn open_the_dashboard(&self) -> bool {
-        self.get(CLIENT_SECRET).or(self.get(OPERATOR_TOKEN)).is_some()
+        self.has(CLIENT_SECRET) || self.has(OPERATOR_TOKEN)
     }
 
     /// Also hides the values of these variables.
@@ -87,7 +91,7 @@ impl Secrets {
 
     pub fn models(&self, operator: &Operator) -> Models {
         let mut secrets = self.0.clone();
-        secrets.retain(|name, _| reticent_model::SECRET_VARIABLES.contains(name));
+        secrets.retain(|name, _| SECRET_VARIABLES.contains(name));
         let aws_region = variable("AWS_REGION").or(variable("AWS_DEFAULT_REGION"));
         Models::new(
             &operator.settings,

@@ -10,14 +10,19 @@ mod process;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use reticent_domain::text::one_line;
-use reticent_telemetry::{Options, Telemetry};
+use reticent_telemetry::Telemetry;
+use tokio::runtime::Builder;
 
 use crate::args::{Action, Cli};
 use crate::commands::eval::agent;
 use crate::commands::service::{self, Roles};
-use crate::commands::{doctor, migrate, pause, queue, repositories, setup, usage, why};
+use crate::commands::{
+    config, describe, doctor, eval, ledger, migrate, pause, queue, repositories, review, setup,
+    usage, why,
+};
 use crate::process::Process;
 
 /// The exit status.
@@ -42,14 +47,14 @@ fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn start(cli: Cli) -> anyhow::Result<Exit> {
+fn start(cli: Cli) -> Result<Exit> {
     // Some dependencies ask rustls for its default. This only fails when it has one already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let telemetry = start_telemetry(&cli.command)?;
     let mut runtime = match cli.command {
         // One change is mostly waiting, and waking other threads for it costs more than they give.
-        Action::Review(_) | Action::Describe(_) => tokio::runtime::Builder::new_current_thread(),
-        _ => tokio::runtime::Builder::new_multi_thread(),
+        Action::Review(_) | Action::Describe(_) => Builder::new_current_thread(),
+        _ => Builder::new_multi_thread(),
     };
     let runtime = runtime.enable_all().build()?;
     let exit = runtime.block_on(run(cli, &telemetry));
@@ -58,20 +63,20 @@ fn start(cli: Cli) -> anyhow::Result<Exit> {
     exit
 }
 
-async fn run(Cli { command, config }: Cli, telemetry: &Telemetry) -> anyhow::Result<Exit> {
+async fn run(Cli { command, config }: Cli, telemetry: &Telemetry) -> Result<Exit> {
     let config = config.as_deref();
     let process = || Process::load(None, config);
     let serve =
         async |roles, listen| service::run(roles, Process::load(listen, config)?, telemetry).await;
     match command {
         Action::Review(args) => {
-            return unless_interrupted(commands::review::run(*args, config)).await;
+            return unless_interrupted(review::run(*args, config)).await;
         }
         Action::Describe(args) => {
-            return unless_interrupted(commands::describe::run(*args, config)).await;
+            return unless_interrupted(describe::run(*args, config)).await;
         }
         Action::Eval(command) => {
-            return unless_interrupted(commands::eval::run(*command, config)).await;
+            return unless_interrupted(eval::run(*command, config)).await;
         }
         Action::Container if environment::variable(agent::OUT).is_some() => {
             return unless_interrupted(agent::run(config)).await;
@@ -93,7 +98,7 @@ async fn run(Cli { command, config }: Cli, telemetry: &Telemetry) -> anyhow::Res
                 &why::tell(&process.existing_store().await?, process.settings(), &subject).await?,
             )?
         }
-        Action::Ledger(command) => commands::ledger::run(command, &process()?).await?,
+        Action::Ledger(command) => ledger::run(command, &process()?).await?,
         Action::Queue(command) => queue::run(command, &process()?).await?,
         Action::Usage(args) => usage::run(args, &process()?).await?,
         Action::Pause(args) => pause::pause(args, &process()?).await?,
@@ -106,7 +111,7 @@ async fn run(Cli { command, config }: Cli, telemetry: &Telemetry) -> anyhow::Res
         }
         Action::Setup(args) => setup::run(args, process()?.settings()).await?,
         Action::Doctor { role } => return doctor::run(role, config).await,
-        Action::Config(command) => commands::config::run(command, config)?,
+        Action::Config(command) => config::run(command, config)?,
         Action::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "reticent", &mut script);
@@ -117,16 +122,14 @@ async fn run(Cli { command, config }: Cli, telemetry: &Telemetry) -> anyhow::Res
 }
 
 /// Returning, where the signal's default would kill us, removes the temporary files.
-async fn unless_interrupted(
-    work: impl Future<Output = anyhow::Result<Exit>>,
-) -> anyhow::Result<Exit> {
+async fn unless_interrupted(work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
     tokio::select! {
         exit = work => exit,
         () = service::stop_signal() => Ok(Exit::Interrupted),
     }
 }
 
-fn start_telemetry(command: &Action) -> anyhow::Result<Telemetry> {
+fn start_telemetry(command: &Action) -> Result<Telemetry> {
     let name = match command {
         Action::Ingest(_) => "reticent-ingest",
         Action::Worker => "reticent-worker",
@@ -140,6 +143,5 @@ fn start_telemetry(command: &Action) -> anyhow::Result<Telemetry> {
         Action::Container if environment::variable(agent::OUT).is_some() => "off",
         _ => "warn,reticent=info,lapin=off",
     };
-    let log_filter = &environment::variable("RETICENT_LOG").unwrap_or(default.into());
-    Telemetry::start(&Options { name, log_filter })
+    Telemetry::start(name, &environment::variable("RETICENT_LOG").unwrap_or(default.into()))
 }

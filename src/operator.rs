@@ -1,10 +1,12 @@
 //! Gathers the operator's choices: flags, then variables, then the settings file.
 
-use std::fs::File;
+use std::fmt::Display;
+use std::fs::{self, File};
 use std::io::Read;
 use std::net::SocketAddr;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 use reticent_domain::settings::{self, Arm, Harness, HttpUrl, Layer, ModelName, Thinking};
@@ -41,10 +43,8 @@ pub fn load(config: Option<&Path>, flags: Flags, secrets: &Secrets) -> Result<Op
     }
     let mut arm_prompts = [None, None];
     for arm in Arm::BOTH {
-        if let Some(directory) = settings
-            .experiment
-            .as_ref()
-            .and_then(|experiment| experiment.settings(arm).prompts_dir.as_ref())
+        if let Some(experiment) = &settings.experiment
+            && let Some(directory) = &experiment.settings(arm).prompts_dir
         {
             read_prompts(
                 &beside_the_file.join(directory),
@@ -67,10 +67,7 @@ pub fn load(config: Option<&Path>, flags: Flags, secrets: &Secrets) -> Result<Op
 }
 
 fn overrides(flags: Flags) -> Result<Layer> {
-    fn or_variable<T: std::str::FromStr<Err: std::fmt::Display>>(
-        flag: Option<T>,
-        name: &str,
-    ) -> Result<Option<T>> {
+    fn or_variable<T: FromStr<Err: Display>>(flag: Option<T>, name: &str) -> Result<Option<T>> {
         flag.map_or_else(|| parsed(name), |flag| Ok(Some(flag)))
     }
     let mut layer = Layer::default();
@@ -114,6 +111,10 @@ pub fn read_prompts(directory: &Path, prompts: &mut Prompts) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
 }
 
 pub fn read_text(path: &Path) -> Result<String> {

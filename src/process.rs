@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use reticent_dashboard::Entrance;
 use reticent_domain::settings::Settings;
 use reticent_engine::Operator;
@@ -39,14 +39,12 @@ impl Process {
             return Store::open(url).await;
         }
         let directory = &self.settings().service.data_dir;
-        std::fs::create_dir_all(directory)
-            .with_context(|| format!("cannot create {}", directory.display()))?;
+        operator::create_folder(directory)?;
         Store::in_file(&directory.join(STORE_FILE)).await
     }
 
     pub fn has_store(&self) -> bool {
-        self.secrets.get(DATABASE_URL).is_some()
-            || self.settings().service.data_dir.join(STORE_FILE).exists()
+        self.secrets.has(DATABASE_URL) || self.settings().service.data_dir.join(STORE_FILE).exists()
     }
 
     pub fn no_store(&self) -> String {

@@ -52,7 +52,7 @@ pub enum LedgerCommand {
         /// perhaps id and reviewer_note; or a JSON export
         file: PathBuf,
         /// How to read a date such as 3/4/2026, where no other date in the file shows it
-        #[arg(long, value_enum, ignore_case = true)]
+        #[arg(long, ignore_case = true)]
         date_order: Option<Order>,
     },
     /// Remove all outcomes that were imported for a repository
@@ -109,7 +109,7 @@ pub struct BacktestArgs {
     pub format: TextFormat,
 }
 
-fn repositories(glob: &str) -> Result<RepoPattern, String> {
+pub fn repositories(glob: &str) -> Result<RepoPattern, String> {
     glob.to_owned().try_into()
 }
 

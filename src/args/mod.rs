@@ -101,7 +101,7 @@ pub enum Action {
     /// Try everything that the service depends on, with one small call to each model
     Doctor {
         /// Whose needs to check [default: the one that the variables suggest]
-        #[arg(long, value_enum, ignore_case = true)]
+        #[arg(long, ignore_case = true)]
         role: Option<Roles>,
     },
     /// Check, show or describe settings

@@ -7,6 +7,7 @@ use jiff::civil::Date;
 use reticent_domain::settings::{HttpUrl, RepoPattern};
 use reticent_store::Actor;
 
+use super::ledger::repositories;
 use crate::environment::variable;
 
 #[derive(Args)]
@@ -76,7 +77,7 @@ pub struct PauseArgs {
 #[derive(Args)]
 pub struct RepositoryArgs {
     /// The repository by its present name, or those that a glob such as `acme/*` matches
-    #[arg(long, value_name = "OWNER/NAME", value_parser = |glob: &str| RepoPattern::try_from(glob.to_owned()))]
+    #[arg(long, value_name = "OWNER/NAME", value_parser = repositories)]
     pub repo: RepoPattern,
     #[command(flatten)]
     pub actor: ActorArgs,
@@ -103,13 +104,7 @@ pub enum QueueCommand {
 #[derive(Args)]
 pub struct UsageArgs {
     /// What to add up by
-    #[arg(
-        long,
-        value_enum,
-        value_delimiter = ',',
-        ignore_case = true,
-        default_value = "group,repository"
-    )]
+    #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "group,repository")]
     pub by: Vec<Breakdown>,
     /// Another month than this one
     #[arg(long, value_name = "YYYY-MM", value_parser = first_of_month)]

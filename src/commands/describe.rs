@@ -34,9 +34,10 @@ pub async fn run(args: DescribeArgs, config: Option<&Path>) -> Result<Exit> {
     }
     let Some(description) = description else {
         anstream::eprintln!("The description is up to date.");
-        let is_json = matches!(args.format, DescriptionFormat::Json);
-        return output::print(if is_json { "{\"status\": \"unchanged\"}\n" } else { "" })
-            .map(|()| Exit::Done);
+        if let DescriptionFormat::Json = args.format {
+            output::print("{\"status\": \"unchanged\"}\n")?;
+        }
+        return Ok(Exit::Done);
     };
     output::print(&match args.format {
         DescriptionFormat::Json => {

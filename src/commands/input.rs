@@ -75,8 +75,7 @@ impl Workbench {
         let settings = &operator.settings;
         if let Some(directory) = &args.artifacts {
             // Before any token is spent.
-            std::fs::create_dir_all(directory)
-                .with_context(|| format!("cannot create {}", directory.display()))?;
+            operator::create_folder(directory)?;
         }
 
         let source = match (&args.pr_url, &args.diff) {
@@ -179,7 +178,7 @@ async fn patch(args: &InputArgs, path: &Path, limits: Limits) -> Result<Change> 
             Ok(repo) => match &args.base {
                 Some(base) => (repo.objects.clone(), Some(repo.commit(base).await?), None),
                 // HEAD may hold the patch, and with it settings that the patch brings along.
-                None => (repo.objects.clone(), repo.head.clone(), repo.usual_base.clone()),
+                None => (repo.objects, repo.head, repo.usual_base),
             },
             // A patch can stand alone, unless a repository was asked for.
             Err(_) if args.repo.is_none() && args.base.is_none() => {
@@ -187,10 +186,7 @@ async fn patch(args: &InputArgs, path: &Path, limits: Limits) -> Result<Change> 
             }
             Err(error) => return Err(error),
         };
-    let parent = match parent {
-        Some(commit) => commit,
-        None => objects.empty_tree(),
-    };
+    let parent = parent.unwrap_or_else(|| objects.empty_tree());
     let patched =
         objects.import_patch(&parent, diffs, limits.max_file_bytes.get()).await.context(name)?;
     let note = patched.sketched.first().map(|example| {

@@ -1,6 +1,6 @@
 //! `reticent pause`, `resume` and `audit`.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Error, Result, bail};
 use reticent_domain::pause::Pause;
 use reticent_domain::text::count;
 
@@ -60,6 +60,6 @@ impl PauseArgs {
             (.., Some(model)) => model.try_into().map(Pause::Model),
             (None, None, None) => Ok(Pause::Everything),
         };
-        pause.map_err(|problem| anyhow!(problem))
+        pause.map_err(Error::msg)
     }
 }

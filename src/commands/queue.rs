@@ -7,7 +7,7 @@ use reticent_domain::event::Event;
 use reticent_domain::job::{Role, Task};
 use reticent_domain::text::count;
 use reticent_queue::{Broker, Disposal, Message, Queue};
-use reticent_store::{Actor, Store};
+use reticent_store::{Actor, Backlog, Store};
 
 use crate::args::QueueCommand;
 use crate::environment::AMQP_URL;
@@ -35,15 +35,13 @@ pub async fn run(command: QueueCommand, process: &Process) -> Result<()> {
 async fn status(store: &Store, broker: Result<Option<Arc<Broker>>>) -> Result<String> {
     let mut table = Table::new(["jobs", "running", "due", "delayed", "oldest due"]);
     for role in [Role::Worker, Role::Publisher] {
-        let backlog = store.jobs.backlog(role).await?;
-        let [running, due, delayed] =
-            [backlog.running, backlog.due, backlog.delayed].map(|jobs| jobs.to_string());
-        table.push([
-            role.name().into(),
-            running,
-            due,
-            delayed,
-            format!("{} s", backlog.age.as_secs()),
+        let Backlog { running, due, delayed, age } = store.jobs.backlog(role).await?;
+        table.push_mixed(&[
+            &role.name(),
+            &running,
+            &due,
+            &delayed,
+            &format!("{} s", age.as_secs()),
         ]);
     }
     let waiting = store.jobs.waiting_runs().await?;
@@ -72,14 +70,8 @@ async fn status(store: &Store, broker: Result<Option<Arc<Broker>>>) -> Result<St
 
 async fn dead(store: &Store, broker: Option<Arc<Broker>>) -> Result<String> {
     let mut table = Table::new(["job", "ended", "task", "of", "reason"]);
-    for job in Vec::from_iter(store.jobs.newest_dead_jobs(u32::MAX).await?.into_iter().rev()) {
-        table.push([
-            job.id.0.to_string(),
-            time(job.ended_at),
-            job.task.to_string(),
-            job.subject(),
-            job.reason,
-        ]);
+    for job in store.jobs.newest_dead_jobs(u32::MAX).await?.iter().rev() {
+        table.push_mixed(&[&job.id.0, &time(job.ended_at), &job.task, &job.subject(), &job.reason]);
     }
     if let Some(broker) = broker {
         let list = |letter: serde_json::Result<Message>| {
@@ -97,7 +89,7 @@ async fn dead(store: &Store, broker: Option<Arc<Broker>>) -> Result<String> {
         };
         broker.sift_dead_letters(list).await?;
     }
-    Ok(if table.is_empty() { "Nothing has been given up.\n".into() } else { table.aligned() })
+    Ok(table.aligned_or("Nothing has been given up.\n"))
 }
 
 /// Without `chosen` jobs, everything.
@@ -120,12 +112,12 @@ async fn retry(
     let Some(broker) = broker.filter(|_| chosen.is_empty()) else { return Ok(done) };
     let (mut readable, mut unreadable) = (0, 0);
     let decide = |letter: serde_json::Result<Message>| {
-        *(if letter.is_ok() { &mut readable } else { &mut unreadable }) += 1;
-        match letter {
-            Ok(_) => Disposal::Retry,
-            Err(_) if discard_unreadable => Disposal::Discard,
-            Err(_) => Disposal::Keep,
+        if letter.is_ok() {
+            readable += 1;
+            return Disposal::Retry;
         }
+        unreadable += 1;
+        if discard_unreadable { Disposal::Discard } else { Disposal::Keep }
     };
     broker.sift_dead_letters(decide).await?;
     let verb = if discard_unreadable { "discarded" } else { "kept" };

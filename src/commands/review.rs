@@ -96,10 +96,8 @@ async fn estimate(session: &Workbench, past: &Past<'_>, format: Format) -> Resul
 
 /// A finding goes first: a pipeline may tolerate an outage, but never what it asked to fail on.
 fn exit(report: &Report, args: &ReviewArgs) -> Exit {
-    if report
-        .findings
-        .iter()
-        .any(|finding| args.fail_on.is_some_and(|threshold| finding.severity >= threshold))
+    if let Some(threshold) = args.fail_on
+        && report.findings.iter().any(|finding| finding.severity >= threshold)
     {
         Exit::FindingReachedThreshold
     } else if report.status == Status::Incomplete {

@@ -15,6 +15,9 @@ use reticent_service::{Bus, Fetcher, Needs, Operations, Publisher, Runner, Store
 use reticent_store::Store;
 use reticent_telemetry::Telemetry;
 use tokio::net::TcpListener;
+use tokio::signal::ctrl_c;
+#[cfg(unix)]
+use tokio::signal::unix;
 use tokio_util::sync::CancellationToken;
 
 use crate::environment::{
@@ -59,15 +62,13 @@ pub async fn run(roles: Roles, process: Process, telemetry: &Telemetry) -> Resul
 /// Waits for Ctrl-C or SIGTERM.
 pub async fn stop_signal() {
     #[cfg(unix)]
-    if let Ok(mut terminate) =
-        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
-    {
+    if let Ok(mut terminate) = unix::signal(unix::SignalKind::terminate()) {
         tokio::select! {
             _ = terminate.recv() => return,
-            _ = tokio::signal::ctrl_c() => return,
+            _ = ctrl_c() => return,
         }
     }
-    let _ = tokio::signal::ctrl_c().await;
+    let _ = ctrl_c().await;
 }
 
 async fn listen(address: SocketAddr) -> Result<TcpListener> {
@@ -175,12 +176,9 @@ impl Service {
     async fn worker(&self, bus: Bus, github: Arc<GitHub>) -> Result<Runner> {
         let Process { operator, secrets } = &self.process;
         let (settings, models) = (&operator.settings, secrets.models(operator));
-        operator
-            .arms()?
-            .iter()
-            .chain([settings])
-            .try_for_each(|settings| models.check(&settings.review))
-            .map_err(anyhow::Error::msg)?;
+        for settings in operator.arms()?.iter().chain([settings]) {
+            models.check(&settings.review).map_err(anyhow::Error::msg)?;
+        }
         if settings.review.model.is_none() {
             tracing::warn!(
                 "no model is set, so the lenses are off; set RETICENT_MODEL to switch them on"

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use reticent_domain::report::Report;
 use reticent_engine::{Brief, Chronicle};
-use serde_json::{Value, json};
+use serde_json::{Value, json, to_string_pretty};
 
 pub fn write(
     directory: &Path,
@@ -14,25 +14,20 @@ pub fn write(
     chronicle: &Chronicle,
     report: &Report,
 ) -> Result<()> {
-    let mut files = vec![
-        ("report.json".to_owned(), serde_json::to_string_pretty(report)?),
-        ("candidates.json".to_owned(), format!("{:#}", candidates(report)?)),
-    ];
+    let save = |name: &str, text: &str| fs::write(directory.join(name), format!("{text}\n"));
+    save("report.json", &to_string_pretty(report)?)?;
+    save("candidates.json", &format!("{:#}", candidates(report)?))?;
     if let Some(brief) = brief.filter(|brief| !brief.chunks.is_empty()) {
-        files.push(("system.md".into(), brief.prompts.get("system").into()));
-        files.push(("system-pack.md".into(), brief.prompts.get("pack").into()));
-        files.push(("context-merge.md".into(), brief.shared(None)));
-        files.extend(
-            (0..brief.chunks.len())
-                .map(|chunk| (format!("context-{chunk}.md"), brief.shared(Some(chunk)))),
-        );
+        save("system.md", brief.prompts.get("system"))?;
+        save("system-pack.md", brief.prompts.get("pack"))?;
+        save("context-merge.md", &brief.shared(None))?;
+        for chunk in 0..brief.chunks.len() {
+            save(&format!("context-{chunk}.md"), &brief.shared(Some(chunk)))?;
+        }
     }
     for (pass, attempts) in &chronicle.transcripts {
-        files.push((format!("{pass}.json"), serde_json::to_string_pretty(&attempts.concat())?));
+        save(&format!("{pass}.json"), &to_string_pretty(&attempts.concat())?)?;
     }
-    files
-        .iter()
-        .try_for_each(|(name, text)| fs::write(directory.join(name), format!("{text}\n")))?;
     Ok(())
 }
 

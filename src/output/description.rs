@@ -22,16 +22,16 @@ pub fn text(description: &Description) -> String {
     for (section, heading) in Section::LISTS {
         let items: Vec<_> =
             description.section(section).iter().map(|item| wrapped(item, "- ", "  ")).collect();
-        parts.extend((!items.is_empty()).then(|| format!("{heading}\n{}", items.join("\n"))));
+        if !items.is_empty() {
+            parts.push(format!("{heading}\n{}", items.join("\n")));
+        }
     }
     let graphs =
         [description.diagrams(DiagramKind::Flow), description.diagrams(DiagramKind::Path)].concat();
     parts.extend(graphs.iter().map(|graph| outline(graph)));
-    parts.extend(
-        (!graphs.is_empty()).then(|| {
-            "+ added, - removed, ~ changed. `--format markdown` draws the diagrams.".into()
-        }),
-    );
+    if !graphs.is_empty() {
+        parts.push("+ added, - removed, ~ changed. `--format markdown` draws the diagrams.".into());
+    }
     parts.extend(description.notes.iter().map(|note| wrapped(note, "note: ", "  ")));
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n") + "\n"
@@ -40,12 +40,12 @@ pub fn text(description: &Description) -> String {
 /// Its nodes in order, each with the choices that lead to it.
 fn outline(graph: &Graph) -> String {
     let line = |node: &Node| {
-        let arriving = graph
+        let arriving: Vec<_> = graph
             .edges
             .iter()
             .filter(|edge| edge.to == node.id)
-            .filter_map(|edge| edge.label.as_deref());
-        let arriving: Vec<_> = arriving.collect();
+            .filter_map(|edge| edge.label.as_deref())
+            .collect();
         let when =
             if arriving.is_empty() { String::new() } else { format!("{}: ", arriving.join(", ")) };
         let (before, after) = match node.shape {

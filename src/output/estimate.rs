@@ -68,12 +68,15 @@ fn by_lens(passes: &[LensEstimate]) -> Table {
     let mut table =
         Table::new(["lens", "model", "passes", "input_tokens", "cached_tokens", "cost_usd"]);
     for (LensEstimate { focus, model, .. }, Usage { calls, tokens, cost_usd }) in lenses {
-        let numbers =
-            [calls, tokens.input_tokens, tokens.cache_read_tokens].map(|number| number.to_string());
         let cost = cost_usd.map_or("unknown".into(), |cost| format!("{cost:.3}"));
-        table.push(
-            [focus.lens.to_string(), model.to_string()].into_iter().chain(numbers).chain([cost]),
-        );
+        table.push_mixed(&[
+            &focus.lens,
+            model,
+            &calls,
+            &tokens.input_tokens,
+            &tokens.cache_read_tokens,
+            &cost,
+        ]);
     }
     table
 }

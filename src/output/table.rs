@@ -1,5 +1,7 @@
 //! Rows of text, for a terminal or a spreadsheet.
 
+use std::fmt::Display;
+
 use anyhow::Result;
 use reticent_domain::ledger::sheet::inert;
 use reticent_domain::text::one_line;
@@ -16,8 +18,17 @@ impl Table {
         self.0.push(row.into_iter().map(|cell| one_line(&cell)).collect());
     }
 
+    /// For a row whose cells differ in type.
+    pub fn push_mixed(&mut self, row: &[&dyn Display]) {
+        self.push(row.iter().map(ToString::to_string));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.len() == 1
+    }
+
+    pub fn aligned_or(&self, when_empty: &str) -> String {
+        if self.is_empty() { when_empty.into() } else { self.aligned() }
     }
 
     /// Columns of numbers stand to the right.
@@ -39,9 +50,9 @@ impl Table {
 
     pub fn csv(&self) -> Result<String> {
         let mut writer = csv::Writer::from_writer(Vec::new());
-        self.0
-            .iter()
-            .try_for_each(|row| writer.write_record(row.iter().map(|cell| inert(cell))))?;
+        for row in &self.0 {
+            writer.write_record(row.iter().map(|cell| inert(cell)))?;
+        }
         Ok(String::from_utf8(writer.into_inner()?)?)
     }
 }

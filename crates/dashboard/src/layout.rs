@@ -106,7 +106,12 @@ pub fn form(viewer: &Viewer, action: &str, fields: Markup) -> Markup {
 }
 
 /// A heading that ends in `#` stands over numbers.
-pub fn table(headings: &[&str], rows: &[Markup], when_empty: &str) -> Markup {
+pub fn table(
+    headings: &[&str],
+    rows: impl IntoIterator<Item = Markup>,
+    when_empty: &str,
+) -> Markup {
+    let rows = Vec::from_iter(rows);
     html! {
         @if rows.is_empty() {
             p.empty { (when_empty) }
@@ -119,6 +124,10 @@ pub fn table(headings: &[&str], rows: &[Markup], when_empty: &str) -> Markup {
             }
         }
     }
+}
+
+pub fn card(title: &str, content: Markup) -> Markup {
+    html! { section.card { h2 { (title) } (content) } }
 }
 
 pub fn glyph(voice: Voice) -> &'static str {
@@ -135,7 +144,7 @@ pub fn resolution(resolution: Option<Resolution>) -> Markup {
 }
 
 /// Which page of a list is asked for, from 0.
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 pub struct Paging {
     #[serde(default)]
     pub page: u16,

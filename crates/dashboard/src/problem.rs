@@ -5,6 +5,7 @@ use axum::http::header::WWW_AUTHENTICATE;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use maud::html;
+use serde_json::json;
 
 use crate::layout::{self, Tab};
 use crate::viewer::Viewer;
@@ -67,7 +68,7 @@ impl Problem {
     pub fn as_json(&self) -> Response {
         let (status, error) = self.parts();
         let challenge = matches!(self, Self::Stranger).then_some([(WWW_AUTHENTICATE, "Bearer")]);
-        (status, challenge, Json(serde_json::json!({"error": error}))).into_response()
+        (status, challenge, Json(json!({"error": error}))).into_response()
     }
 
     pub fn as_page(&self, viewer: Option<&Viewer>) -> Response {

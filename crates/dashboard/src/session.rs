@@ -3,6 +3,7 @@
 use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderName};
 use cookie::{Cookie, CookieJar, Key, SameSite};
+use jiff::Timestamp;
 use reticent_domain::identity::digest;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -82,11 +83,11 @@ impl Cookies {
             .find(|cookie| cookie.name() == self.name::<T>())?;
         let opened = CookieJar::new().private(&self.key).decrypt(cookie.into_owned())?;
         let (expires_at, value): (i64, T) = serde_json::from_str(opened.value()).ok()?;
-        (jiff::Timestamp::now().as_second() < expires_at).then_some(value)
+        (Timestamp::now().as_second() < expires_at).then_some(value)
     }
 
     pub fn write<T: Sealed>(&self, value: &T) -> (HeaderName, String) {
-        let content = serde_json::json!([jiff::Timestamp::now().as_second() + T::SECONDS, value]);
+        let content = serde_json::json!([Timestamp::now().as_second() + T::SECONDS, value]);
         let mut jar = CookieJar::new();
         jar.private_mut(&self.key).add((self.name::<T>(), content.to_string()));
         self.header::<T>(jar.delta().map(Cookie::value).collect(), T::SECONDS)

@@ -1,5 +1,6 @@
 //! Signing in and out. These are the only routes that a stranger reaches, and they show no data.
 
+use anyhow::{Context, anyhow, ensure};
 use axum::extract::{Query, State};
 use axum::http::header::WWW_AUTHENTICATE;
 use axum::http::{HeaderMap, StatusCode};
@@ -85,9 +86,7 @@ pub async fn to_github(
 ) -> Response {
     let entrance = &dashboard.entrance;
     let leave = || {
-        let Some(sign_in) = &entrance.sign_in else {
-            anyhow::bail!("signing in with GitHub is not set up")
-        };
+        let sign_in = entrance.sign_in.as_ref().context("signing in with GitHub is not set up")?;
         let attempt = PendingSignIn {
             state: unguessable()?,
             verifier: unguessable()?,
@@ -122,7 +121,7 @@ pub async fn from_github(
         );
     };
     let finish = async {
-        anyhow::ensure!(!fields.code.is_empty(), "it was cancelled on GitHub");
+        ensure!(!fields.code.is_empty(), "it was cancelled on GitHub");
         let token = sign_in.redeem(&fields.code, &verifier).await?;
         let login = entrance.as_person(&token)?.own_login().await?;
         begin_session(entrance, Some(Person { login, token }), &next)
@@ -138,7 +137,7 @@ pub async fn with_token(
     let signed_in = if entrance.is_operator_token(&token) {
         begin_session(entrance, None, &next)
     } else {
-        Err(anyhow::anyhow!("that is not the operator's token"))
+        Err(anyhow!("that is not the operator's token"))
     };
     or_sign_in_again(entrance, &next, signed_in)
 }

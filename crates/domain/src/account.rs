@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use crate::finding::Severity;
 use crate::report::{Report, Status, Verdict};
@@ -40,27 +41,46 @@ pub fn sort(skipped: &mut Vec<Skipped>) {
 }
 
 /// In the order in which they are listed: those that matter most come first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 pub enum SkipKind {
+    #[strum(to_string = "too large")]
     TooLarge,
+    #[strum(to_string = "over the limit for one change")]
     OverLimit,
+    #[strum(to_string = "its name is too deep, or not a plain UTF-8 path inside the repository")]
     UnusualName,
+    #[strum(to_string = "source code that holds NUL bytes")]
     NotText,
+    #[strum(to_string = "cannot be read")]
     Unreadable,
+    #[strum(to_string = "does not parse")]
     Unparsable,
+    #[strum(to_string = "no pass on it finished")]
     Unfinished,
+    #[strum(to_string = "no lens or pack reads it")]
     NoReader,
+    #[strum(to_string = "a file for secrets, never sent to a model")]
     Secrets,
+    #[strum(to_string = "never sent to a model")]
     NeverSend,
+    #[strum(to_string = "the ledger gives no rule a voice here")]
     Voiceless,
+    #[strum(to_string = "excluded by the settings")]
     Excluded,
+    #[strum(to_string = "lock file")]
     Lock,
+    #[strum(to_string = "generated")]
     Generated,
+    #[strum(to_string = "vendored")]
     Vendored,
+    #[strum(to_string = "binary")]
     Binary,
+    #[strum(to_string = "symbolic link")]
     Symlink,
+    #[strum(to_string = "submodule")]
     Submodule,
+    #[strum(to_string = "renamed, empty or changed in mode only")]
     Unchanged,
 }
 
@@ -77,34 +97,6 @@ impl SkipKind {
     /// Whether the file may hold code, although nothing was meant to read it.
     fn leaves_it_unread(self) -> bool {
         (Self::NoReader..=Self::Voiceless).contains(&self)
-    }
-}
-
-impl fmt::Display for SkipKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::TooLarge => "too large",
-            Self::OverLimit => "over the limit for one change",
-            Self::UnusualName => {
-                "its name is too deep, or not a plain UTF-8 path inside the repository"
-            }
-            Self::NotText => "source code that holds NUL bytes",
-            Self::Unreadable => "cannot be read",
-            Self::Unparsable => "does not parse",
-            Self::Unfinished => "no pass on it finished",
-            Self::NoReader => "no lens or pack reads it",
-            Self::Secrets => "a file for secrets, never sent to a model",
-            Self::NeverSend => "never sent to a model",
-            Self::Voiceless => "the ledger gives no rule a voice here",
-            Self::Excluded => "excluded by the settings",
-            Self::Lock => "lock file",
-            Self::Generated => "generated",
-            Self::Vendored => "vendored",
-            Self::Binary => "binary",
-            Self::Symlink => "symbolic link",
-            Self::Submodule => "submodule",
-            Self::Unchanged => "renamed, empty or changed in mode only",
-        })
     }
 }
 

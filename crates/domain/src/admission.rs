@@ -1,6 +1,6 @@
 //! Which of the waiting runs may start, so that no repository crowds out the others.
 
-use std::collections::HashMap;
+use itertools::Itertools;
 
 use crate::ids::RunId;
 use crate::job::Task;
@@ -50,50 +50,36 @@ pub fn admit(
     waiting: &[Contender],
     capacity: Capacity,
 ) -> Vec<(RunId, Urgency)> {
-    let mut load = Load::default();
-    active.iter().for_each(|run| load.add(run));
-    let mut queue = waiting.to_vec();
-    queue.sort_by_key(|run| (!run.is_asked, run.run.0));
-    let mut turns = load.by_repository.clone();
-    let mut take_turn = |run: Contender| {
+    let mut by_repository = active.iter().counts_by(|run| run.repository);
+    let mut by_installation = active.iter().counts_by(|run| run.installation);
+    let queue = waiting.iter().copied().sorted_by_key(|run| (!run.is_asked, run.run.0));
+    let mut turns = by_repository.clone();
+    let take_turn = |run: Contender| {
         let turn = turns.entry(run.repository).or_default();
         *turn += 1;
         (*turn, run)
     };
-    let mut queue: Vec<_> = queue.into_iter().map(&mut take_turn).collect();
-    queue.sort_by_key(|(turn, run)| (!run.is_asked, *turn));
+    let queue = queue.map(take_turn).sorted_by_key(|(turn, run)| (!run.is_asked, *turn));
 
     let mut admitted = Vec::new();
     for (_, run) in queue {
         let room = |limit: usize| limit.saturating_mul(if run.is_asked { 2 } else { 1 });
-        let in_repository = load.by_repository.get(&run.repository).copied().unwrap_or(0);
-        let in_installation = load.by_installation.get(&run.installation).copied().unwrap_or(0);
-        if in_repository < room(capacity.per_repository)
-            && in_installation < room(capacity.per_installation)
+        let in_repository = by_repository.entry(run.repository).or_default();
+        let in_installation = by_installation.entry(run.installation).or_default();
+        if *in_repository < room(capacity.per_repository)
+            && *in_installation < room(capacity.per_installation)
         {
-            load.add(&run);
-            let urgency = match in_repository {
+            let urgency = match *in_repository {
                 _ if run.is_asked => Urgency::Asked,
                 0 => Urgency::Normal,
                 _ => Urgency::Bulk,
             };
             admitted.push((run.run, urgency));
+            *in_repository += 1;
+            *in_installation += 1;
         }
     }
     admitted
-}
-
-#[derive(Default)]
-struct Load {
-    by_repository: HashMap<i64, usize>,
-    by_installation: HashMap<i64, usize>,
-}
-
-impl Load {
-    fn add(&mut self, run: &Contender) {
-        *self.by_repository.entry(run.repository).or_default() += 1;
-        *self.by_installation.entry(run.installation).or_default() += 1;
-    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Finds quoted code in a file, and the place in the diff where a comment on it may sit.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::diff::{Edit, FileDiff, NumberedLine, Side};
@@ -26,8 +27,7 @@ impl Span {
 
     /// These lines of a text.
     pub fn of(self, text: &str) -> String {
-        let lines = text.lines().take(self.end as usize).skip(self.start as usize - 1);
-        lines.collect::<Vec<_>>().join("\n")
+        text.lines().take(self.end as usize).skip(self.start as usize - 1).join("\n")
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Add;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::ids::{PullRef, Repo, RunId};
 use crate::settings::{Budget, Settings};
@@ -59,8 +60,9 @@ impl Add for Amount {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum BudgetKind {
     Run,
     PullRequest,
@@ -75,16 +77,7 @@ pub enum BudgetKind {
 
 impl BudgetKind {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Run => "run",
-            Self::PullRequest => "pull_request",
-            Self::RepositoryDay => "repository_day",
-            Self::GroupDay => "group_day",
-            Self::GroupMonth => "group_month",
-            Self::OrganisationDay => "organisation_day",
-            Self::OrganisationMonth => "organisation_month",
-            Self::Evaluation => "evaluation",
-        }
+        self.into()
     }
 
     /// `holder` names the group, for a group's budget.

@@ -1,6 +1,7 @@
 //! Path patterns with the meaning they have in a `.gitignore`.
 
 use globset::{Glob, GlobBuilder, GlobSet};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +63,7 @@ pub struct Patterns(GlobSet);
 
 impl Patterns {
     pub fn new(patterns: &[Pattern]) -> Result<Self, globset::Error> {
-        let globs: Vec<_> = patterns.iter().map(|p| expand(&p.0)).collect::<Result<_, _>>()?;
+        let globs: Vec<_> = patterns.iter().map(|p| expand(&p.0)).try_collect()?;
         GlobSet::new(globs.iter().flatten()).map(Self)
     }
 

@@ -1,5 +1,6 @@
 //! Reads a Jupyter notebook's source, and nothing of its outputs, which may hold anybody's data.
 
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -39,7 +40,7 @@ pub fn source(json: &str) -> Option<String> {
         if !out.is_empty() && !out.ends_with('\n') {
             out.push_str("\\n");
         }
-        out.push_str(&text.lines().collect::<Vec<_>>().join("\\n"));
+        out.push_str(&text.lines().join("\\n"));
     };
     for Cell { cell_type, source } in cells {
         write(source, if cell_type == "code" { "# %%" } else { "# %% [markdown]" });

@@ -2,6 +2,8 @@
 //!
 //! Names and headers are the change's own to choose, so they only say what to look for in the base.
 
+use itertools::Itertools;
+
 use crate::account::SkipKind;
 use crate::text::{ancestors, sibling_path, split_path};
 
@@ -110,7 +112,7 @@ pub fn has_generated_header(text: &str) -> bool {
 /// Whether this is all that git holds of a file in Git LFS. No other line may hide in it.
 pub fn is_lfs_pointer(text: &str) -> bool {
     let is_hex = |id: &str| id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    matches!(text.lines().take(4).collect::<Vec<_>>()[..], [version, id, size]
+    matches!(text.lines().collect_tuple(), Some((version, id, size))
         if version == "version https://git-lfs.github.com/spec/v1"
             && id.strip_prefix("oid sha256:").is_some_and(is_hex)
             && size.strip_prefix("size ").is_some_and(|size| size.parse::<u64>().is_ok()))

@@ -34,14 +34,17 @@ const BINARY_ENDINGS: &[&str] = &[
     ".woff2", ".ttf", ".otf", ".mp3", ".mp4", ".wasm", ".so", ".dll", ".exe", ".parquet", ".tar",
 ];
 
-pub fn is_source(path: &str) -> bool {
+fn has_ending(path: &str, endings: &[&str]) -> bool {
     let path = path.to_lowercase();
-    SOURCE_ENDINGS.iter().any(|ending| path.ends_with(ending))
+    endings.iter().any(|ending| path.ends_with(ending))
+}
+
+pub fn is_source(path: &str) -> bool {
+    has_ending(path, SOURCE_ENDINGS)
 }
 
 pub fn has_binary_name(path: &str) -> bool {
-    let path = path.to_lowercase();
-    BINARY_ENDINGS.iter().any(|ending| path.ends_with(ending))
+    has_ending(path, BINARY_ENDINGS)
 }
 
 pub struct Router {
@@ -120,7 +123,6 @@ impl Router {
     fn kind_to_skip(&self, file: &FileChange, path: &str) -> Option<SkipKind> {
         let lower = path.to_lowercase();
         let name = split_path(&lower).1;
-        let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
         let mut evidence = evidence_for(path);
         evidence.retain(|one| self.evidence.contains(one));
         let is_shown_to_be = |kind| evidence.iter().any(|one| one.kind() == kind);
@@ -131,7 +133,7 @@ impl Router {
             (!included || self.exclude.matches(path), SkipKind::Excluded),
             (file.content == Content::Symlink, SkipKind::Symlink),
             (file.content == Content::Submodule, SkipKind::Submodule),
-            (LOCK_FILES.contains(&name) || ends(LOCK_ENDINGS), SkipKind::Lock),
+            (LOCK_FILES.contains(&name) || has_ending(path, LOCK_ENDINGS), SkipKind::Lock),
             (marked("linguist-vendored", is_shown_to_be(SkipKind::Vendored)), SkipKind::Vendored),
             (
                 marked("linguist-generated", is_shown_to_be(SkipKind::Generated)),

@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::{Captures, Regex};
+use strum::Display;
 
 use crate::ids::RepoName;
 use crate::settings::{TicketProject, TicketSettings, Tracker};
@@ -12,26 +14,13 @@ use crate::text::clip;
 const MAX_KEYS: usize = 8;
 const MAX_TICKET_CHARS: usize = 5000;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Display)]
 pub enum TicketKey {
-    GitHub {
-        repo: RepoName,
-        number: u64,
-    },
+    #[strum(to_string = "{repo}#{number}")]
+    GitHub { repo: RepoName, number: u64 },
     /// Of Jira or Linear, with the project in capitals.
-    Tracked {
-        project: String,
-        number: u64,
-    },
-}
-
-impl std::fmt::Display for TicketKey {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::GitHub { repo, number } => write!(f, "{repo}#{number}"),
-            Self::Tracked { project, number } => write!(f, "{project}-{number}"),
-        }
-    }
+    #[strum(to_string = "{project}-{number}")]
+    Tracked { project: String, number: u64 },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,7 +77,6 @@ impl TicketSettings {
             Some(TicketKey::GitHub { repo, number })
         };
         let closing = CLOSING.find_iter(body).map(|found| found.as_str());
-        let mut keys = Vec::new();
         let in_body: Vec<_> = KEY.captures_iter(body).filter_map(key).collect();
         let named =
             [title, branch].into_iter().flat_map(|text| KEY.captures_iter(text)).filter_map(key);
@@ -96,11 +84,8 @@ impl TicketSettings {
             .flat_map(|text| KEY.captures_iter(text))
             .filter_map(key)
             .filter(|key| in_body.contains(key));
-        for key in named.chain(closed).chain(in_body.iter().cloned()) {
-            if keys.len() < MAX_KEYS && !keys.contains(&key) {
-                keys.push(key);
-            }
-        }
+        let mut keys: Vec<_> =
+            named.chain(closed).chain(in_body.iter().cloned()).unique().take(MAX_KEYS).collect();
         // GitHub names the branch for an issue `12-its-title`. Two numbers are a date or a version.
         let of_branch = branch
             .split_once('-')

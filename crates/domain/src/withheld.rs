@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
+
 use crate::account::SkipKind;
 use crate::glob::{self, Patterns};
 use crate::route::is_source;
@@ -26,7 +28,7 @@ const EXAMPLE_WORDS: &[&str] = &["example", "sample", "template", "tmpl", "dist"
 
 static SECRET_FILES: LazyLock<globset::GlobSet> = LazyLock::new(|| {
     let globs = FOR_SECRETS.iter().map(|names| glob::compile(&format!("**/{names}")));
-    let globs: Vec<_> = globs.collect::<Result<_, _>>().expect("valid built-in patterns");
+    let globs: Vec<_> = globs.try_collect().expect("valid built-in patterns");
     globset::GlobSet::new(globs).expect("valid built-in patterns")
 });
 

@@ -48,7 +48,7 @@ pub struct Backtest {
 
 struct Replay<'a> {
     operator: Operator,
-    trusted: Trusted,
+    trusted: Sha,
     objects: &'a Objects,
     packs: Packs,
     max_diff_bytes: u64,
@@ -70,7 +70,7 @@ pub async fn backtest(
     result.settings = settings.ledger;
     let replay = Replay {
         operator,
-        trusted,
+        trusted: trusted.revision,
         objects,
         packs,
         max_diff_bytes: settings.limits.max_diff_bytes.get(),
@@ -115,7 +115,7 @@ impl Replay<'_> {
         head: &Sha,
         patch: Option<Vec<FileDiff>>,
     ) -> Result<Outline, PlanError> {
-        let trusted = self.trusted.revision.clone();
+        let trusted = self.trusted.clone();
         let change = Change {
             patch,
             ..Change::new(self.objects.clone(), trusted, base.clone(), head.clone())

@@ -1,5 +1,6 @@
 //! The passes of an evaluation: matching findings by meaning, labelling them, and reading a history.
 
+use itertools::Itertools;
 use reticent_domain::finding::Severity;
 use reticent_domain::label::{Category, Truth};
 use reticent_model::PassError;
@@ -80,11 +81,9 @@ impl Reviewer<'_> {
     ) -> Result<Vec<Likeness>, PassError> {
         let mut likenesses = vec![Likeness::default(); candidates.len()];
         let on = |all: &[Allegation<'_>], file: &str| {
-            Vec::from_iter((0..all.len()).filter(|&index| all[index].file == file))
+            all.iter().positions(|one| one.file == file).collect_vec()
         };
-        for file in
-            std::collections::BTreeSet::from_iter(candidates.iter().map(|candidate| candidate.file))
-        {
+        for file in candidates.iter().map(|candidate| candidate.file).sorted().dedup() {
             for ours in on(candidates, file).chunks(BATCH) {
                 for theirs in on(golden, file).chunks(BATCH) {
                     let listed = theirs.iter().zip(1..).map(|(&index, number)| {

@@ -41,11 +41,10 @@ pub async fn check(
     let mut checked = checked?;
 
     let mut sifted = Sifted::default();
-    let heads: HashMap<_, _> =
-        sources.iter().map(|source| (&source.diff.file.path, &source.head)).collect();
+    let heads: HashMap<_, _> = sources.iter().map(|source| (source.path(), &source.head)).collect();
     for finding in std::mem::take(&mut checked.findings) {
         let head = heads
-            .get(&finding.file)
+            .get(finding.file.as_str())
             .filter(|_| finding.side == Side::Head && !change.is_by_an_outsider);
         let waived = head.and_then(|head| waiver::reason(head, finding.span(), &finding.rule));
         let finding = without_secrets(finding, redactor);

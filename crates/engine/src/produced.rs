@@ -1,8 +1,9 @@
 //! Looks in the base for evidence that a changed file is generated or vendored.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
+use itertools::Itertools;
 use reticent_domain::produced::{Evidence, evidence_for, has_generated_header};
 use reticent_domain::text::{ancestors, split_path};
 use reticent_repo::Blob;
@@ -82,7 +83,7 @@ fn extension(path: &str) -> Option<&str> {
 }
 
 /// What each of these folders holds at base.
-async fn entries(change: &Change, mut folders: Vec<&str>) -> Result<BTreeMap<String, Vec<String>>> {
+async fn entries(change: &Change, mut folders: Vec<&str>) -> Result<HashMap<String, Vec<String>>> {
     folders.sort_by_key(|folder| (folder.len(), *folder));
     folders.dedup();
     let mut bytes = 0;
@@ -90,11 +91,9 @@ async fn entries(change: &Change, mut folders: Vec<&str>) -> Result<BTreeMap<Str
         bytes += folder.len();
         bytes <= MAX_FOLDER_BYTES
     });
-    let mut entries: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    if !folders.is_empty() {
-        for entry in change.objects.list(&change.base, &folders).await? {
-            entries.entry(folder_of(&entry).to_owned()).or_default().push(entry);
-        }
+    if folders.is_empty() {
+        return Ok(HashMap::new());
     }
-    Ok(entries)
+    let entries = change.objects.list(&change.base, &folders).await?;
+    Ok(entries.into_iter().into_group_map_by(|entry| folder_of(entry).to_owned()))
 }

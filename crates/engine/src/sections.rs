@@ -1,5 +1,7 @@
 //! Reads the little structure that a lens or a pack has: the lists below its headings.
 
+use itertools::Itertools;
+
 /// The list items below the heading that starts with `title`, each with its line's index.
 fn items<'a>(markdown: &'a str, title: &str) -> Vec<(usize, &'a str)> {
     let lines: Vec<&str> = markdown.lines().collect();
@@ -84,7 +86,7 @@ pub fn without_items(markdown: &str, first_lines: &[usize]) -> String {
         follows_a_gap = line.trim().is_empty();
         !is_within || follows_a_gap
     };
-    Vec::from_iter(markdown.lines().enumerate().filter(stays).map(|(_, line)| line)).join("\n")
+    markdown.lines().enumerate().filter(stays).map(|(_, line)| line).join("\n")
 }
 
 /// Each item below "Paths" is a glob.

@@ -6,24 +6,19 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// Each text says what the forge answered, and may be shown to people.
 #[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
 pub enum Error {
     /// Or it is hidden from us, or the API lags behind its webhooks.
-    #[error("{0}")]
     NotFound(String),
-    #[error("{0}")]
     Unauthenticated(String),
-    #[error("{0}")]
     Forbidden(String),
     /// A comment cannot be put on its lines.
-    #[error("{0}")]
     BadAnchor(String),
     /// It objects to what was sent.
-    #[error("{0}")]
     Invalid(String),
     #[error("the API's rate limit is used up for {} seconds", .0.as_secs())]
     Throttled(Duration),
     /// A write may have happened all the same: read before writing again.
-    #[error("{0}")]
     Unknown(String),
 }
 

@@ -29,7 +29,6 @@ pub trait Forge: Changes + Conversations + Comments + Checks + Installations + S
     fn pull_url(&self, pull: &PullRef) -> String;
 }
 
-#[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
     pub resolves_threads: bool,
     /// Otherwise reactions are read at intervals.

@@ -6,15 +6,16 @@ use async_trait::async_trait;
 use http::Method;
 use http::header::LINK;
 use jiff::Timestamp;
-use reticent_domain::ids::{Repo, RepoName};
+use reticent_domain::ids::Repo;
 use reticent_forge::{Error, InstallationState, Installations, SentWebhook};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::client::{Caller, GitHub, read};
 use crate::error::Result;
-use crate::paging::{Listing, PAGE};
+use crate::paging::PAGE;
 use crate::quota::Quota;
+use crate::shapes::Repository;
 use crate::webhook;
 
 const MAX_PAGES: usize = 500;
@@ -48,28 +49,20 @@ impl Installations for GitHub {
         struct Answer {
             suspended_at: Option<String>,
         }
-        match self.get(Caller::App, &format!("/app/installations/{installation}")).await {
-            Ok(Answer { suspended_at: None }) => Ok(InstallationState::Active),
-            Ok(Answer { suspended_at: Some(_) }) => Ok(InstallationState::Suspended),
-            Err(Error::NotFound(_)) => Ok(InstallationState::Removed),
-            Err(error) => Err(error),
-        }
+        let path = format!("/app/installations/{installation}");
+        Ok(match self.find(Caller::App, &path).await? {
+            Some(Answer { suspended_at: None }) => InstallationState::Active,
+            Some(_) => InstallationState::Suspended,
+            None => InstallationState::Removed,
+        })
     }
 
     async fn repositories(&self, installation: i64) -> Result<Vec<Repo>> {
-        #[derive(Deserialize)]
-        struct Listed {
-            id: i64,
-            full_name: RepoName,
-        }
         let (installation, path) = (Some(installation), "/installation/repositories?");
-        let listing = Listing {
-            caller: Caller::Installation(installation),
-            path,
-            field: Some("repositories"),
-        };
-        let repo = |Listed { id, full_name }| Repo::on_github(id, full_name, installation);
-        Ok(self.all(listing).await?.into_iter().map(repo).collect())
+        let listed =
+            self.all(Caller::Installation(installation), path, Some("repositories")).await?;
+        let repo = |Repository { id, full_name }| Repo::on_github(id, full_name, installation);
+        Ok(listed.into_iter().map(repo).collect())
     }
 
     async fn webhooks_since(&self, time: i64) -> Result<Vec<SentWebhook>> {
@@ -114,7 +107,7 @@ impl Installations for GitHub {
     }
 
     fn forget_credentials(&self, installation: Option<i64>) {
-        self.minted().retain(|(owner, _), _| Some(*owner) != installation);
+        self.minted.lock().retain(|(owner, _), _| Some(*owner) != installation);
     }
 
     fn check_spare_quota(&self, installation: i64) -> Result<()> {

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::client::{Caller, GitHub, path_of};
 use crate::error::{Result, unanswered};
+use crate::shapes::Installation;
 
 /// A token that is handed out must outlast a slow fetch.
 const MARGIN: SignedDuration = SignedDuration::from_mins(10);
@@ -35,16 +36,11 @@ pub(crate) struct Minted {
 impl GitHub {
     /// The App's installation on a repository. `None` when we are not an App.
     pub async fn installation(&self, repo: &RepoName) -> Result<Option<i64>> {
-        #[derive(Deserialize)]
-        struct Installation {
-            id: i64,
-        }
         if self.app.is_none() {
             return Ok(None);
         }
-        let found: Installation = self
-            .rest(Caller::App, Method::GET, &format!("{}/installation", path_of(repo)?), None)
-            .await?;
+        let found: Installation =
+            self.get(Caller::App, &format!("{}/installation", path_of(repo)?)).await?;
         Ok(Some(found.id))
     }
 
@@ -69,7 +65,7 @@ impl GitHub {
         let is_fresh =
             |minted: &Minted| minted.expires_at.duration_since(Timestamp::now()) > MARGIN;
         if let Some(minted) =
-            self.minted().get(&(installation, repo_id)).filter(|minted| is_fresh(minted))
+            self.minted.lock().get(&(installation, repo_id)).filter(|minted| is_fresh(minted))
         {
             return Ok(Some(minted.token.clone()));
         }
@@ -83,7 +79,7 @@ impl GitHub {
         let expires_at =
             answer.expires_at.parse().map_err(|_| unanswered("a token has no expiry time"))?;
         let token = SecretString::from(answer.token);
-        let mut minted = self.minted();
+        let mut minted = self.minted.lock();
         minted.retain(|_, minted| is_fresh(minted));
         minted.insert((installation, repo_id), Minted { token: token.clone(), expires_at });
         Ok(Some(token))

@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 
 use crate::client::GitHub;
 use crate::error::{Result, unanswered};
-use crate::paging::Listing;
 
 const NAME: &str = "Reticent";
 const ANNOTATIONS_PER_REQUEST: usize = 50;
@@ -70,9 +69,8 @@ impl GitHub {
             "/repos/{}/commits/{head}/check-runs?check_name={NAME}&filter=all&",
             repo.name
         );
-        let listing = Listing { caller: repo.into(), path, field: Some("check_runs") };
-        self.first(listing, usize::MAX, |run: &CheckRun| run.external_id.as_deref() == Some(uid))
-            .await
+        let is_ours = |run: &CheckRun| run.external_id.as_deref() == Some(uid);
+        self.first(repo.into(), path, Some("check_runs"), usize::MAX, is_ours).await
     }
 
     /// GitHub appends annotations and never removes one, so the first `sent` are left out. The last

@@ -1,13 +1,13 @@
 //! Sends requests. It never repeats one by itself, since GitHub may have acted on a failed write.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::Context;
 use http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH};
 use http::{HeaderMap, Method, StatusCode};
 use octocrab::Octocrab;
+use parking_lot::Mutex;
 use reticent_domain::ids::{PullRef, Repo, RepoName};
 use reticent_domain::settings::GitHubSettings;
 use reticent_domain::text::root_cause;
@@ -35,7 +35,7 @@ pub struct GitHub {
     /// Signs its requests as the App itself.
     pub(crate) app: Option<Octocrab>,
     pub(crate) plain_token: Option<SecretString>,
-    minted: Mutex<HashMap<Scope, Minted>>,
+    pub(crate) minted: Mutex<HashMap<Scope, Minted>>,
     etags: ETags,
     pub(crate) quotas: Mutex<HashMap<(i64, &'static str), Quota>>,
     pub(crate) pacer: Option<Box<dyn Pacer>>,
@@ -60,7 +60,7 @@ impl Forge for GitHub {
     }
 
     fn web_origin(&self) -> &str {
-        self.host.web_origin()
+        &self.host.web_origin
     }
 
     fn repository_url(&self, repo: &RepoName) -> String {
@@ -75,7 +75,6 @@ impl Forge for GitHub {
 impl GitHub {
     pub fn new(settings: &GitHubSettings, credentials: Credentials) -> anyhow::Result<Self> {
         let host = Host::new(&settings.api_url);
-        let earlier_identities = settings.earlier_identities.clone();
         // Unlike octocrab's own client, this one knows proxies. Redirects are left to octocrab.
         let transport =
             reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?;
@@ -100,11 +99,11 @@ impl GitHub {
         Ok(Self {
             http: builder()?.build_with_reqwest(transport)?,
             host,
-            earlier_identities,
+            earlier_identities: settings.earlier_identities.clone(),
             app,
             plain_token,
             minted: Mutex::default(),
-            etags: ETags::default(),
+            etags: ETags::new(),
             quotas: Mutex::default(),
             pacer: None,
         })
@@ -114,16 +113,24 @@ impl GitHub {
         Self { pacer: Some(Box::new(pacer)), ..self }
     }
 
-    pub(crate) fn minted(&self) -> MutexGuard<'_, HashMap<Scope, Minted>> {
-        self.minted.lock().expect("no panic while locked")
-    }
-
     pub(crate) async fn get<T: DeserializeOwned>(
         &self,
         caller: impl Into<Caller>,
         path: &str,
     ) -> Result<T> {
         self.rest(caller.into(), Method::GET, path, None).await
+    }
+
+    /// `None` for what does not exist, or is hidden from us.
+    pub(crate) async fn find<T: DeserializeOwned>(
+        &self,
+        caller: Caller,
+        path: &str,
+    ) -> Result<Option<T>> {
+        match self.get(caller, path).await {
+            Err(Error::NotFound(_)) => Ok(None),
+            found => found.map(Some),
+        }
     }
 
     pub(crate) async fn write(

@@ -8,7 +8,7 @@ use reticent_domain::ids::{PullRef, Repo};
 use reticent_domain::publish::comment::url_path;
 use reticent_domain::publish::marker::Marker;
 use reticent_domain::trial::Act;
-use reticent_forge::{Conversations, Error};
+use reticent_forge::Conversations;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -188,17 +188,9 @@ impl Conversations for GitHub {
             /// `maintain` shows here as `write`, and `triage` as `read`.
             permission: String,
         }
-        match self
-            .get::<Access>(
-                repo,
-                &format!("/repos/{}/collaborators/{}/permission", repo.name, url_path(login)),
-            )
-            .await
-        {
-            Ok(access) => Ok(matches!(access.permission.as_str(), "admin" | "write")),
-            Err(Error::NotFound(_)) => Ok(false),
-            Err(error) => Err(error),
-        }
+        let path = format!("/repos/{}/collaborators/{}/permission", repo.name, url_path(login));
+        let access: Option<Access> = self.find(repo.into(), &path).await?;
+        Ok(access.is_some_and(|access| matches!(access.permission.as_str(), "admin" | "write")))
     }
 
     async fn reviews_by_people(&self, pull: &PullRef) -> Result<(Vec<Act>, Vec<Act>)> {

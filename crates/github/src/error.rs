@@ -52,13 +52,14 @@ pub(crate) fn from_response(
     let wait = number("retry-after").or(reset.map(|reset| reset - now));
     let wait = wait.map(|seconds| Duration::from_secs(seconds.clamp(1, MAX_WAIT_SECONDS) as u64));
     let limited = wait.is_some() || message.to_lowercase().contains("rate limit");
+    let throttled = Error::Throttled(wait.unwrap_or(DEFAULT_WAIT));
     match status.as_u16() {
-        429 => Error::Throttled(wait.unwrap_or(DEFAULT_WAIT)),
-        200 | 403 | 422 if is_too_fast => Error::Throttled(wait.unwrap_or(DEFAULT_WAIT)),
+        429 => throttled,
+        200 | 403 | 422 if is_too_fast => throttled,
         // Also seen under throttling, and never the fault of what was sent.
         422 if is_internal => unanswered(format!("422 {message}")),
         // GraphQL reports its errors with 200.
-        200 | 403 if limited => Error::Throttled(wait.unwrap_or(DEFAULT_WAIT)),
+        200 | 403 if limited => throttled,
         200 if matches!(
             body["errors"][0]["type"].as_str(),
             Some("FORBIDDEN" | "NOT_FOUND" | "INSUFFICIENT_SCOPES")

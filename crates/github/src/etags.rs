@@ -1,10 +1,11 @@
 //! Recent answers by their ETags. GitHub does not count a request whose answer has not changed.
 
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use http::HeaderValue;
 use lru::LruCache;
+use parking_lot::Mutex;
 
 /// Together, at most 64 MB.
 const MAX_ANSWERS: NonZeroUsize = NonZeroUsize::new(1000).expect("not zero");
@@ -16,20 +17,17 @@ pub type Tagged = (HeaderValue, Arc<str>);
 
 pub struct ETags(Mutex<LruCache<Resource, Tagged>>);
 
-impl Default for ETags {
-    fn default() -> Self {
+impl ETags {
+    pub fn new() -> Self {
         Self(Mutex::new(LruCache::new(MAX_ANSWERS)))
     }
-}
-
-impl ETags {
     pub fn get(&self, key: &Resource) -> Option<Tagged> {
-        self.0.lock().expect("no panic while locked").get(key).cloned()
+        self.0.lock().get(key).cloned()
     }
 
     pub fn keep(&self, key: Resource, etag: &HeaderValue, body: &str) {
         if body.len() <= MAX_ANSWER_BYTES {
-            self.0.lock().expect("no panic while locked").put(key, (etag.clone(), body.into()));
+            self.0.lock().put(key, (etag.clone(), body.into()));
         }
     }
 }

@@ -7,12 +7,11 @@ use serde::{Deserialize, Deserializer};
 
 use crate::client::GitHub;
 use crate::error::Result;
-use crate::paging::Listing;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct User {
     pub login: String,
-    r#type: String,
+    pub(crate) r#type: String,
 }
 
 #[derive(Deserialize)]
@@ -96,6 +95,6 @@ impl GitHub {
         limit: usize,
     ) -> Result<Vec<T>> {
         let path = &format!("/repos/{}/{path}", repo.name);
-        self.first(Listing { caller: repo.into(), path, field: None }, limit, is_wanted).await
+        self.first(repo.into(), path, None, limit, is_wanted).await
     }
 }

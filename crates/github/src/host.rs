@@ -10,7 +10,7 @@ pub struct Host {
     pub(crate) api_origin: String,
     pub(crate) rest_prefix: String,
     pub(crate) graphql_path: String,
-    web_origin: String,
+    pub(crate) web_origin: String,
 }
 
 impl Host {
@@ -25,10 +25,6 @@ impl Host {
         };
         let graphql_path = format!("{}/graphql", rest_prefix.trim_end_matches("/v3"));
         Self { api_origin, rest_prefix, graphql_path, web_origin }
-    }
-
-    pub fn web_origin(&self) -> &str {
-        &self.web_origin
     }
 
     pub fn web_url(&self, repo: &RepoName) -> String {

@@ -18,6 +18,7 @@ mod pulls;
 mod quota;
 mod registration;
 mod reviews;
+mod shapes;
 mod webhook;
 
 pub use auth::Credentials;

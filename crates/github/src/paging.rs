@@ -9,22 +9,22 @@ use crate::error::Result;
 /// The most that GitHub allows.
 pub const PAGE: usize = 100;
 
-pub struct Listing<'a> {
-    pub caller: Caller,
-    /// It ends in `?` or `&`.
-    pub path: &'a str,
-    /// The field that holds the items, unless a page is a bare list.
-    pub field: Option<&'a str>,
-}
-
 impl GitHub {
-    pub(crate) async fn all<T: DeserializeOwned>(&self, listing: Listing<'_>) -> Result<Vec<T>> {
-        self.first(listing, usize::MAX, |_| true).await
+    pub(crate) async fn all<T: DeserializeOwned>(
+        &self,
+        caller: Caller,
+        path: &str,
+        field: Option<&str>,
+    ) -> Result<Vec<T>> {
+        self.first(caller, path, field, usize::MAX, |_| true).await
     }
 
+    /// `path` ends in `?` or `&`. `field` holds the items, unless a page is a bare list.
     pub(crate) async fn first<T: DeserializeOwned>(
         &self,
-        Listing { caller, path, field }: Listing<'_>,
+        caller: Caller,
+        path: &str,
+        field: Option<&str>,
         limit: usize,
         is_wanted: impl Fn(&T) -> bool,
     ) -> Result<Vec<T>> {

@@ -14,6 +14,7 @@ use crate::client::{Caller, GitHub, TIMEOUT};
 use crate::error::{Error, Result, unanswered};
 use crate::host::Host;
 use crate::paging::PAGE;
+use crate::shapes::Installation;
 
 const PAGES_AT_ONCE: usize = 6;
 
@@ -35,7 +36,7 @@ impl SignIn {
             ("code_challenge", &challenge),
             ("code_challenge_method", "S256"),
         ]);
-        format!("{}/login/oauth/authorize?{query}", self.host.web_origin())
+        format!("{}/login/oauth/authorize?{query}", self.host.web_origin)
     }
 
     /// Gives the person's token.
@@ -57,7 +58,7 @@ impl SignIn {
                 .timeout(TIMEOUT)
                 .build()?;
             let request = client
-                .post(format!("{}/login/oauth/access_token", self.host.web_origin()))
+                .post(format!("{}/login/oauth/access_token", self.host.web_origin))
                 .header("accept", "application/json")
                 .header("content-type", "application/x-www-form-urlencoded");
             request.body(form).send().await?.error_for_status()?.json::<Answer>().await
@@ -105,10 +106,6 @@ impl GitHub {
     }
 
     pub async fn readable_repositories(&self) -> Result<Vec<Readable>> {
-        #[derive(Deserialize)]
-        struct Installation {
-            id: i64,
-        }
         let mut all = Vec::new();
         for Installation { id } in self.all_pages("/user/installations").await? {
             match self.all_pages(&format!("/user/installations/{id}/repositories")).await {

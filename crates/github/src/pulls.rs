@@ -12,12 +12,9 @@ use serde::Deserialize;
 
 use crate::client::{Caller, GitHub, path_of};
 use crate::error::Result;
+use crate::history::{Tip, User};
 use crate::issues::Issue;
-
-#[derive(Deserialize)]
-struct Commit {
-    sha: Sha,
-}
+use crate::shapes::Label;
 
 #[derive(Deserialize)]
 struct PullAnswer {
@@ -51,17 +48,6 @@ struct Home {
     id: i64,
     full_name: RepoName,
     private: bool,
-}
-
-#[derive(Default, Deserialize)]
-struct User {
-    login: String,
-    r#type: String,
-}
-
-#[derive(Deserialize)]
-struct Label {
-    name: String,
 }
 
 impl PullAnswer {
@@ -108,20 +94,11 @@ impl Changes for GitHub {
         name: &RepoName,
         installation: Option<i64>,
     ) -> Result<Option<Repository>> {
-        #[derive(Deserialize)]
-        struct Answer {
-            id: i64,
-            full_name: RepoName,
-            private: bool,
-        }
-        match self.get(Caller::Installation(installation), &path_of(name)?).await {
-            Ok(Answer { id, full_name, private }) => Ok(Some(Repository {
-                repo: Repo::on_github(id, full_name, installation),
-                is_private: private,
-            })),
-            Err(Error::NotFound(_)) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let found = self.find(Caller::Installation(installation), &path_of(name)?).await?;
+        Ok(found.map(|Home { id, full_name, private }| Repository {
+            repo: Repo::on_github(id, full_name, installation),
+            is_private: private,
+        }))
     }
 
     async fn topics(&self, repo: &Repo) -> Result<Vec<String>> {
@@ -141,13 +118,11 @@ impl Changes for GitHub {
     async fn last_commit_to(&self, repo: &Repo, head: &Sha, file: &str) -> Result<Option<Sha>> {
         let path =
             format!("/repos/{}/commits?sha={head}&path={}&per_page=1", repo.name, url_path(file));
-        Ok(self.get::<Vec<Commit>>(repo, &path).await?.pop().map(|commit| commit.sha))
+        Ok(self.get::<Vec<Tip>>(repo, &path).await?.pop().map(|commit| commit.sha))
     }
 
     async fn default_branch(&self, repo: &Repo) -> Result<Option<Sha>> {
-        match self
-            .get::<Vec<Commit>>(repo, &format!("/repos/{}/commits?per_page=1", repo.name))
-            .await
+        match self.get::<Vec<Tip>>(repo, &format!("/repos/{}/commits?per_page=1", repo.name)).await
         {
             Err(Error::Invalid(why)) if why.contains("is empty") => Ok(None),
             commits => Ok(commits?.pop().map(|commit| commit.sha)),
@@ -157,7 +132,7 @@ impl Changes for GitHub {
     async fn compare(&self, target: &PullTarget) -> Result<Divergence> {
         #[derive(Deserialize)]
         struct Answer {
-            merge_base_commit: Commit,
+            merge_base_commit: Tip,
             commits: Vec<Listed>,
         }
         #[derive(Deserialize)]

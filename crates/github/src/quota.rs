@@ -8,7 +8,7 @@ use crate::client::GitHub;
 use crate::error::Result;
 
 /// A primary limit, as GitHub's last answer showed it. It counts the requests of all processes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Quota {
     pub remaining: i64,
     pub limit: i64,
@@ -27,13 +27,13 @@ impl GitHub {
             limit: number("limit")?,
             reset: number("reset")?,
         };
-        self.quotas.lock().expect("no panic while locked").insert((installation, resource), quota);
+        self.quotas.lock().insert((installation, resource), quota);
         Some(())
     }
 
     /// By installation and resource, those whose hour is not over.
     pub(crate) fn quotas(&self) -> Vec<((i64, &'static str), Quota)> {
-        let mut quotas = self.quotas.lock().expect("no panic while locked");
+        let mut quotas = self.quotas.lock();
         quotas.retain(|_, quota| quota.reset > Timestamp::now().as_second());
         quotas.iter().map(|(&key, &quota)| (key, quota)).collect()
     }

@@ -6,8 +6,7 @@ use http::Method;
 use serde::Deserialize;
 
 use crate::client::{Caller, GitHub};
-use crate::error::{Error, Result};
-use crate::paging::Listing;
+use crate::error::Result;
 
 #[derive(Deserialize)]
 pub struct App {
@@ -62,13 +61,11 @@ impl GitHub {
         struct Config {
             url: Option<String>,
         }
-        match self.get::<Config>(Caller::App, "/app/hook/config").await {
-            Err(Error::NotFound(_)) => Ok(None),
-            config => Ok(config?.url.filter(|url| !url.is_empty())),
-        }
+        let config: Option<Config> = self.find(Caller::App, "/app/hook/config").await?;
+        Ok(config.and_then(|config| config.url).filter(|url| !url.is_empty()))
     }
 
     pub async fn installations(&self) -> Result<Vec<Installation>> {
-        self.all(Listing { caller: Caller::App, path: "/app/installations?", field: None }).await
+        self.all(Caller::App, "/app/installations?", None).await
     }
 }

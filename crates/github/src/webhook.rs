@@ -5,13 +5,15 @@ use http::HeaderMap;
 use reticent_domain::command;
 use reticent_domain::event::{Event, Expected, Hint};
 use reticent_domain::identity::digest;
-use reticent_domain::ids::{PullRef, Repo, RepoName, Sha};
+use reticent_domain::ids::{PullRef, Repo, Sha};
 use reticent_domain::settings::Filters;
 use reticent_forge::{Incoming, Webhooks};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use sha2::Sha256;
+
+use crate::shapes::{Installation, Label, Repository};
 
 const MAX_GUID_BYTES: usize = 128;
 
@@ -150,11 +152,6 @@ struct User {
     r#type: String,
 }
 
-#[derive(Deserialize)]
-struct Label {
-    name: String,
-}
-
 impl Payload {
     fn expected(&self) -> Option<Expected> {
         let pull = self.pull_request.as_ref();
@@ -192,17 +189,6 @@ impl Payload {
             (event, action) => can_matter(event, action),
         }
     }
-}
-
-#[derive(Deserialize)]
-struct Repository {
-    id: i64,
-    full_name: RepoName,
-}
-
-#[derive(Deserialize)]
-struct Installation {
-    id: i64,
 }
 
 #[derive(Debug, PartialEq)]

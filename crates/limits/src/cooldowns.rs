@@ -2,9 +2,10 @@
 //! down, they all know.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use redis::Script;
 
 use crate::{Redis, Throttle};
@@ -31,14 +32,16 @@ impl Cooldowns {
     }
 
     pub fn note_success(&self, model: &str) {
-        self.failures.lock().expect("no panic while locked").remove(model);
+        self.failures.lock().remove(model);
     }
 
     pub async fn note_failure(&self, model: &str) {
-        let failures = {
-            let mut all = self.failures.lock().expect("no panic while locked");
-            *all.entry(model.to_owned()).and_modify(|failures| *failures += 1).or_insert(1)
-        };
+        let failures = *self
+            .failures
+            .lock()
+            .entry(model.to_owned())
+            .and_modify(|failures| *failures += 1)
+            .or_insert(1);
         if failures >= FAILURES_TO_OPEN {
             self.start(&format!("down {model}"), OPEN_TIME).await;
         }
@@ -49,13 +52,12 @@ impl Cooldowns {
     }
 
     pub async fn start(&self, key: &str, wait: Duration) {
-        {
-            let mut own = self.own.lock().expect("no panic while locked");
-            let until = Instant::now() + wait;
-            own.entry(key.to_owned())
-                .and_modify(|known| *known = until.max(*known))
-                .or_insert(until);
-        }
+        let until = Instant::now() + wait;
+        self.own
+            .lock()
+            .entry(key.to_owned())
+            .and_modify(|known| *known = until.max(*known))
+            .or_insert(until);
         let Some(redis) = &self.redis else { return };
         let mut extend = EXTEND.key(redis.key("cooldown", key));
         extend.arg(wait.as_millis().max(1) as u64);
@@ -65,7 +67,7 @@ impl Cooldowns {
     }
 
     pub async fn remaining(&self, key: &str) -> Duration {
-        let until = self.own.lock().expect("no panic while locked").get(key).copied();
+        let until = self.own.lock().get(key).copied();
         let own =
             until.map_or(Duration::ZERO, |until| until.saturating_duration_since(Instant::now()));
         let Some(redis) = &self.redis else { return own };

@@ -2,9 +2,10 @@
 //! for the whole fleet.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reticent_domain::settings::{RateLimit, ServiceSettings};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
@@ -62,8 +63,7 @@ pub struct Permit {
 impl Permit {
     pub fn used(self, tokens: u64) {
         for lane in &self.lanes {
-            *lane.debt.lock().expect("no panic while locked") +=
-                tokens.saturating_sub(self.estimate);
+            *lane.debt.lock() += tokens.saturating_sub(self.estimate);
         }
     }
 }
@@ -80,7 +80,7 @@ impl Throttle {
         let mut costs = Vec::new();
         for &(name, limit) in turn.limits {
             let lane = self.lane(name, limit, turn.service);
-            let cost = turn.tokens + *lane.debt.lock().expect("no panic while locked");
+            let cost = turn.tokens + *lane.debt.lock();
             permit.local.extend(lane.own.wait(cost, deadline).await?);
             costs.push(cost);
             permit.lanes.push(lane);
@@ -97,14 +97,14 @@ impl Throttle {
             }
         }
         for (lane, cost) in permit.lanes.iter().zip(costs) {
-            let mut debt = lane.debt.lock().expect("no panic while locked");
+            let mut debt = lane.debt.lock();
             *debt = debt.saturating_sub(cost - turn.tokens);
         }
         Ok(permit)
     }
 
     fn lane(&self, name: &str, limit: RateLimit, service: &ServiceSettings) -> Arc<Lane> {
-        let mut lanes = self.lanes.lock().expect("no panic while locked");
+        let mut lanes = self.lanes.lock();
         let lane = lanes.entry(name.to_owned()).or_insert_with(|| {
             Arc::new(Lane {
                 own: Local::new(limit, 1),

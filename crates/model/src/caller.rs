@@ -95,11 +95,11 @@ impl Caller<'_> {
             let system = truncation::with_a_fresh_start(request.prompt.system);
             let probe = Request {
                 prompt: Prompt { system: &system, ..request.prompt },
-                turns: request.turns,
                 thinking: request
                     .thinking
                     .filter(|thinking| !matches!(thinking, Thinking::Budget(_))),
                 max_output_tokens: PROBE_OUTPUT_TOKENS,
+                ..*request
             };
             let tokens = self.ask(&probe, transcript).await?.tokens;
             let usage = models.prices.usage(model, tokens);
@@ -199,12 +199,10 @@ fn chat_span(model: &ModelName, request: &Request<'_>) -> Span {
 }
 
 fn describe_reply(span: Span, reply: &Reply) {
-    if let Some(Tokens { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens }) =
-        reply.tokens
-    {
-        span.record("gen_ai.usage.input_tokens", input_tokens as i64);
-        span.record("gen_ai.usage.output_tokens", output_tokens as i64);
-        span.record("gen_ai.usage.cache_read.input_tokens", cache_read_tokens as i64);
-        span.record("gen_ai.usage.cache_creation.input_tokens", cache_write_tokens as i64);
+    if let Some(tokens) = reply.tokens {
+        span.record("gen_ai.usage.input_tokens", tokens.input_tokens as i64);
+        span.record("gen_ai.usage.output_tokens", tokens.output_tokens as i64);
+        span.record("gen_ai.usage.cache_read.input_tokens", tokens.cache_read_tokens as i64);
+        span.record("gen_ai.usage.cache_creation.input_tokens", tokens.cache_write_tokens as i64);
     }
 }

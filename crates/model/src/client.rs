@@ -77,7 +77,7 @@ impl Models {
         }
         for model in settings.models() {
             match self.operator.harness {
-                Harness::Builtin => drop(self.endpoint(model)?),
+                Harness::Builtin => drop(Endpoint::new(model, &self.operator, &self.environment)?),
                 Harness::Pi => drop(Route::new(model, &self.operator, &self.environment)?),
             }
             if self.operator.budgets_money() && self.prices.of(model).is_none() {
@@ -87,10 +87,6 @@ impl Models {
             }
         }
         Ok(())
-    }
-
-    fn endpoint(&self, model: &ModelName) -> Result<Endpoint, String> {
-        Endpoint::new(model, &self.operator, &self.environment)
     }
 
     /// `pi` holds the pass's process of Pi, once it has one.
@@ -114,7 +110,8 @@ impl Models {
         model: &ModelName,
         request: &Request<'_>,
     ) -> Result<Reply, CallError> {
-        let endpoint = self.endpoint(model).map_err(CallError::Rejected)?;
+        let endpoint =
+            Endpoint::new(model, &self.operator, &self.environment).map_err(CallError::Rejected)?;
         let reply = match endpoint.api {
             Api::Messages => {
                 if !messages::leaves_room_to_answer(request) {
@@ -155,8 +152,7 @@ impl Models {
         request: &Request<'_>,
     ) -> Result<Value, CallError> {
         let refusers = || self.without_breakpoints.lock().expect("no panic while locked");
-        let known_to_refuse = refusers().contains(&model.to_string());
-        if !known_to_refuse {
+        if !refusers().contains(&model.to_string()) {
             match self.post(endpoint, responses::request(request, &model.name, true)).await {
                 Err(CallError::Rejected(why)) if why.contains(responses::BREAKPOINT) => {
                     refusers().insert(model.to_string())

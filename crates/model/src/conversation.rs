@@ -5,15 +5,16 @@ use reticent_domain::usage::Tokens;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Clone, Debug)]
+#[derive(Serialize)]
 pub struct Tool {
     pub name: &'static str,
     pub description: String,
+    #[serde(rename = "parameters")]
     pub schema: Value,
 }
 
 /// How a pass opens. Everything but the tail is the prefix that providers cache.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Prompt<'a> {
     pub tools: &'a [Tool],
     pub system: &'a str,
@@ -61,7 +62,7 @@ pub enum Turn {
     Feedback { results: Vec<ToolResult>, note: Option<String> },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: String,
     pub name: String,
@@ -75,14 +76,12 @@ pub struct ToolResult {
     pub is_error: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
     Finished,
     CutOff,
     Refused,
 }
 
-#[derive(Debug)]
 pub struct Reply {
     pub raw: Value,
     pub text: String,

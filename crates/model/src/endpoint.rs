@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use aws_credential_types::Credentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reticent_domain::settings::{Api, HttpUrl, ModelName, Provider, Settings};
 use secrecy::{ExposeSecret, SecretString};
@@ -209,7 +210,7 @@ fn signature(
     region: &str,
 ) -> Result<Vec<(String, String)>, Box<dyn std::error::Error>> {
     let identity = credentials.clone().into();
-    let parameters = aws_sigv4::sign::v4::SigningParams::builder()
+    let parameters = SigningParams::builder()
         .identity(&identity)
         .region(region)
         .name("bedrock")

@@ -12,16 +12,22 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 const BILLING_CODES: &[&str] =
     &["insufficient_quota", "billing_not_active", "enforced_spend_limit_reached"];
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, thiserror::Error)]
 pub enum CallError {
     /// Worth another try, after the wait that the provider named, if it did.
+    #[error("{0}")]
     Transient(String, Option<Duration>),
     /// As worth another try, but the provider may have done the work.
+    #[error("{0}")]
     Interrupted(String),
+    #[error("{0}")]
     Rejected(String),
+    #[error("{0}")]
     Unpaid(String),
+    #[error("it did not answer in time")]
     TimedOut,
     /// A success, with a body that is not the protocol's.
+    #[error("it answered in another protocol")]
     Garbled,
 }
 

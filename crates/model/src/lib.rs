@@ -17,7 +17,7 @@ pub use caller::{MAX_WAIT_IN_PLACE, conventional_name};
 pub use client::Models;
 pub use conversation::{Prompt, Tool, ToolCall};
 pub use endpoint::{Environment, SECRET_VARIABLES};
+pub use failure::CallError;
 pub use pass::{Dialogue, Entry, Toolbox};
 pub use prices::{BYTES_PER_TOKEN, Prices};
-pub use probe::ProbeError;
 pub use supervision::{Call, Demand, Ending, PassError, Supervisor, Worth};

@@ -120,8 +120,9 @@ impl<T: Send> Dialogue<'_, T> {
     ) -> Result<T, PassError> {
         transcript.push(Entry::Opening { model: model.clone(), tail: self.prompt.tail.to_owned() });
         let result = self.take_turns(model, transcript).await;
-        transcript
-            .extend(result.as_ref().err().map(|error| Entry::Error { text: error.to_string() }));
+        if let Err(error) = &result {
+            transcript.push(Entry::Error { text: error.to_string() });
+        }
         result
     }
 
@@ -171,7 +172,9 @@ impl<T: Send> Dialogue<'_, T> {
                 Worth::Fruitless => fruitless_in_a_row += 1,
                 Worth::Useful => (unusable_in_a_row, fruitless_in_a_row) = (0, 0),
             }
-            if let Some(problem) = problem.as_ref().filter(|_| unusable_in_a_row > MAX_REPAIRS) {
+            if let Some(problem) = &problem
+                && unusable_in_a_row > MAX_REPAIRS
+            {
                 return Err(PassError::Failed(format!(
                     "{model} gave no usable answer ({})",
                     clip(problem, 200)
@@ -216,11 +219,10 @@ impl<T: Send> Dialogue<'_, T> {
             worth: Worth::Unusable,
             problem: Some(problem),
         };
-        if reply.stop == Stop::Refused {
-            return Step::Refused;
-        }
-        if reply.stop == Stop::CutOff {
-            return unusable("it was cut off at the limit on output tokens".into());
+        match reply.stop {
+            Stop::Refused => return Step::Refused,
+            Stop::CutOff => return unusable("it was cut off at the limit on output tokens".into()),
+            Stop::Finished => {}
         }
         if reply.calls.iter().any(|call| !call.arguments.is_object()) {
             return unusable("a tool's arguments were not a JSON object".into());
@@ -271,7 +273,7 @@ impl<T: Send> Dialogue<'_, T> {
 /// What the model wrote, as text that any provider takes back.
 fn echo_of(reply: &Reply) -> String {
     let calls = reply.calls.iter().map(|call| format!("\n{}({})", call.name, call.arguments));
-    let text: String = std::iter::once(reply.text.clone()).chain(calls).collect();
+    let text = reply.text.clone() + &String::from_iter(calls);
     if text.trim().is_empty() {
         "(nothing)".into()
     } else {

@@ -7,27 +7,14 @@ use crate::client::Models;
 use crate::conversation::{Prompt, Request, Tool};
 use crate::failure::CallError;
 
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum ProbeError {
-    #[error("{0}")]
-    Unreachable(String),
-    #[error("{0}")]
-    Refused(String),
-    #[error("{0}")]
-    Unpaid(String),
-    #[error("it answered in another protocol")]
-    Garbled,
-    #[error("it answered, but did not call the tool that it was asked to")]
-    NoToolCall,
-}
-
 impl Models {
+    /// Says whether the model called the tool.
     pub async fn probe(
         &self,
         model: &ModelName,
         thinking: Option<Thinking>,
         max_output_tokens: u64,
-    ) -> Result<(), ProbeError> {
+    ) -> Result<bool, CallError> {
         let schema = json!({"type": "object", "properties": {}, "required": [], "additionalProperties": false});
         let tools =
             [Tool { name: "confirm", description: "Confirms that tools work.".into(), schema }];
@@ -37,21 +24,9 @@ impl Models {
             shared: "Say nothing.",
             tail: "Call the tool `confirm`.",
         };
-        match self
+        let reply = self
             .call(model, &Request { prompt, turns: &[], thinking, max_output_tokens }, &mut None)
-            .await
-        {
-            Ok(reply) if reply.calls.iter().any(|call| call.name == "confirm") => Ok(()),
-            Ok(_) => Err(ProbeError::NoToolCall),
-            Err(CallError::Garbled) => Err(ProbeError::Garbled),
-            Err(CallError::Unpaid(why)) => Err(ProbeError::Unpaid(why)),
-            Err(CallError::Rejected(why)) => Err(ProbeError::Refused(why)),
-            Err(CallError::TimedOut) => {
-                Err(ProbeError::Unreachable("it did not answer in time".into()))
-            }
-            Err(CallError::Transient(why, _) | CallError::Interrupted(why)) => {
-                Err(ProbeError::Unreachable(why))
-            }
-        }
+            .await?;
+        Ok(reply.calls.iter().any(|call| call.name == "confirm"))
     }
 }

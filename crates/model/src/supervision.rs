@@ -32,7 +32,7 @@ pub struct Demand<'a> {
 }
 
 /// How a call ended, as far as its bill and the provider's health go.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Ending {
     Reported(Usage),
     /// It was answered, with no word on its usage.

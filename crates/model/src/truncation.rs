@@ -93,10 +93,8 @@ impl ReadWhole {
     pub fn note(&self, model: &ModelName, count: Count) {
         let mut counts = self.0.lock().expect("no panic while locked");
         let known = counts.entry(model.to_string()).or_default();
-        *known = Count {
-            fewest: known.fewest.max(count.fewest),
-            counted: known.counted.max(count.counted),
-        };
+        known.fewest = known.fewest.max(count.fewest);
+        known.counted = known.counted.max(count.counted);
     }
 
     pub fn of(&self, model: &ModelName) -> Count {

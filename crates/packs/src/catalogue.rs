@@ -8,7 +8,7 @@ use reticent_domain::settings::{PackSettings, ReviewSettings};
 use reticent_domain::text::split_path;
 use reticent_syntax::SourceFile;
 
-use crate::{Checked, Context, job, prisma, route, sql};
+use crate::{Checked, Context, contains_any, job, prisma, route, sql};
 
 pub const PACKS: [&dyn Pack; 4] =
     [&sql::Migrations, &prisma::Schemas, &route::Routes, &job::BackgroundJobs];
@@ -86,7 +86,7 @@ pub(crate) fn is_test(path: &str) -> bool {
 
 pub(crate) fn has_test_name(path: &str) -> bool {
     let name = split_path(path).1;
-    [".test.", ".spec.", "_test."].iter().any(|mark| name.contains(mark))
+    contains_any(name, &[".test.", ".spec.", "_test."])
         || (name.starts_with("test_") && name.ends_with(".py"))
 }
 

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
 
+use itertools::Itertools;
 use reticent_domain::anchor::Span;
 use reticent_domain::diff::Side;
-use reticent_domain::finding::{Assertion, Finding, Severity};
+use reticent_domain::finding::{Assertion, Finding, Severity, Source};
 use reticent_domain::text::line_at;
 use reticent_syntax::SourceFile;
 
@@ -31,7 +32,7 @@ impl Fault {
         subject: impl Into<String>,
     ) -> Self {
         let claim = Assertion {
-            source: reticent_domain::finding::Source::Parser,
+            source: Source::Parser,
             rule: rule.into(),
             severity,
             title: String::new(),
@@ -99,8 +100,7 @@ pub fn add<'a>(faults: impl Iterator<Item = (&'a SourceFile, Side, Fault)>, chec
 
 /// Removes pairs of entries, one from each side, that have the same key.
 fn cancel<T, K: Hash + Eq>(base: &mut Vec<T>, head: &mut Vec<T>, key: impl Fn(&T) -> K) {
-    let mut unpaired: HashMap<K, Vec<T>> = HashMap::new();
-    base.drain(..).for_each(|entry| unpaired.entry(key(&entry)).or_default().push(entry));
+    let mut unpaired = base.drain(..).into_group_map_by(&key);
     head.retain(|entry| unpaired.get_mut(&key(entry)).and_then(Vec::pop).is_none());
     base.extend(unpaired.into_values().flatten());
 }

@@ -97,6 +97,10 @@ pub fn check(
     Ok(checked)
 }
 
+fn contains_any(text: &str, parts: &[&str]) -> bool {
+    parts.iter().any(|part| text.contains(part))
+}
+
 impl Checked {
     /// A rule has met a limit, and may have missed something in this file.
     fn cut_short(&mut self, source: &SourceFile, why: impl std::fmt::Display) {

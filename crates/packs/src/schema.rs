@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use itertools::Itertools;
 use reticent_domain::publish::markdown::code;
 use reticent_domain::settings::ReviewSettings;
 use reticent_syntax::SourceFile;
 
-use crate::sql::goes_up;
-use crate::sql::migration::{self, Operation};
+use crate::sql::migration::{Operation, operations};
+use crate::sql::{Migrations, goes_up};
 use crate::{Packs, prisma};
 
 /// A sentence for each change. Prisma's are in the names of the database, so that a change which a
@@ -18,11 +19,9 @@ pub fn schema_changes(sources: &[SourceFile], settings: &ReviewSettings) -> Resu
     let of = |pack| {
         sources.iter().filter(|source| packs.covers(pack, source.path())).collect::<Vec<_>>()
     };
-    let migrations =
-        of(&crate::sql::Migrations).into_iter().filter(|source| goes_up(source.path()));
-    let changes = migrations.flat_map(of_migration).chain(of_prisma(&of(&crate::prisma::Schemas)));
-    let mut said = HashSet::new();
-    Ok(changes.filter(|change| said.insert(change.clone())).collect())
+    let migrations = of(&Migrations).into_iter().filter(|source| goes_up(source.path()));
+    let changes = migrations.flat_map(of_migration).chain(of_prisma(&of(&prisma::Schemas)));
+    Ok(changes.unique().collect())
 }
 
 fn added_table(table: &str) -> String {
@@ -42,17 +41,11 @@ fn dropped_column(table: &str, column: &str) -> String {
 }
 
 fn of_migration(source: &SourceFile) -> Vec<String> {
-    let steps = |text: &str| {
-        Some(Vec::from_iter(
-            migration::parse(text).ok()?.into_iter().flat_map(|statement| statement.steps),
-        ))
-    };
-    let Some((before, after)) = steps(&source.base).zip(steps(&source.head)) else {
+    let Some((before, after)) = operations(&source.base).zip(operations(&source.head)) else {
         return Vec::new();
     };
     let before: HashSet<_> = before.into_iter().collect();
     let created: HashSet<_> = after.iter().filter_map(Operation::created_table).collect();
-    let is_new = |name: &str| created.contains(name);
     let sentence = |step: &Operation| {
         Some(match step {
             Operation::CreateTable { table, .. } => added_table(table),
@@ -64,7 +57,7 @@ fn of_migration(source: &SourceFile) -> Vec<String> {
                 format!("Renames the table {} to {}.", code(table), code(to))
             }
             Operation::AddColumn { table, .. } | Operation::CreateIndex { table, .. }
-                if is_new(table) =>
+                if created.contains(table.as_str()) =>
             {
                 return None;
             }
@@ -86,11 +79,8 @@ fn of_migration(source: &SourceFile) -> Vec<String> {
 /// All changed files together, since a model can move between them.
 fn of_prisma(sources: &[&SourceFile]) -> Vec<String> {
     let models = |text: fn(&SourceFile) -> &str| {
-        let files =
-            sources.iter().map(|source| prisma::File::parse(source.path(), text(source)).ok());
-        Some(Vec::from_iter(
-            files.collect::<Option<Vec<_>>>()?.into_iter().flat_map(|file| file.models),
-        ))
+        let files = sources.iter().map(|source| prisma::File::parse(source.path(), text(source)));
+        files.map_ok(|file| file.models).flatten_ok().collect::<Result<Vec<_>, _>>().ok()
     };
     let Some((before, after)) = models(|source| &source.base).zip(models(|source| &source.head))
     else {

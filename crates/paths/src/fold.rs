@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use reticent_domain::describe::{Edge, Graph, MAX_NODES, Mark, Node, Shape};
 
 use crate::overlay::Overlay;
@@ -21,8 +22,7 @@ pub fn fold(overlay: &Overlay) -> Graph {
     let places: HashMap<&str, usize> =
         nodes.iter().enumerate().map(|(place, node)| (&*node.id, place)).collect();
     let ends = |edge: &Edge| [places[&*edge.from], places[&*edge.to]];
-    let changed: Vec<_> =
-        (0..nodes.len()).filter(|&place| nodes[place].mark != Mark::Unchanged).collect();
+    let changed: Vec<_> = nodes.iter().positions(|node| node.mark != Mark::Unchanged).collect();
     let rerouted: Vec<_> =
         edges.iter().filter(|edge| edge.mark != Mark::Unchanged).flat_map(ends).collect();
     let beside = edges
@@ -112,17 +112,13 @@ fn summary(nodes: &[Node]) -> Node {
     let (first, count) = (&nodes[0], nodes.len());
     let mark =
         if nodes.iter().all(|node| node.mark == first.mark) { first.mark } else { Mark::Changed };
+    let different = nodes.iter().filter(|node| node.mark != Mark::Unchanged).count();
     let label = match mark {
         Mark::Unchanged => format!("{count} unchanged steps"),
         Mark::Added => format!("{count} added steps"),
         Mark::Removed => format!("{count} removed steps"),
-        Mark::Changed if nodes.iter().all(|node| node.mark != Mark::Unchanged) => {
-            format!("{count} changed steps")
-        }
-        Mark::Changed => format!(
-            "{count} steps, {} of them different",
-            nodes.iter().filter(|node| node.mark != Mark::Unchanged).count()
-        ),
+        Mark::Changed if different == count => format!("{count} changed steps"),
+        Mark::Changed => format!("{count} steps, {different} of them different"),
     };
     Node { id: format!("from {}", first.id), label, was: None, shape: Shape::Fold, mark }
 }

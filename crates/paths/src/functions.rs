@@ -32,10 +32,8 @@ impl Reader<'_> {
         let last = body.parts().pop().filter(|last| {
             !is_too_long && self.language.returns_its_tail && last.kind().ends_with("_expression")
         });
-        if let Some(tail) = last
-            .map(|last| self.label(last))
-            .filter(|_| last.is_some_and(|last| !self.branches(last, 0)))
-        {
+        if let Some(last) = last.filter(|last| !self.branches(*last, 0)) {
+            let tail = self.label(last);
             steps.pop_if(|step| *step == Step::Do(tail.clone()));
             steps.push(Step::Leave(tail));
         }
@@ -63,7 +61,7 @@ impl Reader<'_> {
 
     /// A function with no name goes by what it is assigned to, or else by the call that takes it.
     fn name<'t>(&self, function: Node<'t>) -> Option<String> {
-        let holders = std::iter::once(function).chain(
+        let mut holders = std::iter::once(function).chain(
             function.above().take(3).take_while(|outer| self.role(*outer) != Some(NodeRole::Block)),
         );
         let named = |node: Node<'t>| {
@@ -72,7 +70,7 @@ impl Reader<'_> {
                 .find_map(|field| node.field(field))
                 .filter(|_| self.role(node) != Some(NodeRole::Call))
         };
-        if let Some(name) = holders.filter_map(named).next() {
+        if let Some(name) = holders.find_map(named) {
             return Some(self.words(name.byte_range()));
         }
         let call =

@@ -22,6 +22,7 @@ use reticent_domain::publish::markdown::code;
 use reticent_syntax::SourceFile;
 
 use crate::flow::Flow;
+use crate::functions::functions;
 use crate::languages::Language;
 use crate::lineage::Lineage;
 
@@ -35,11 +36,11 @@ pub fn has_parser(path: &str) -> bool {
 
 /// The few functions whose branching has changed most, that one first.
 pub fn diagrams(sources: &[SourceFile]) -> Vec<Graph> {
-    let functions =
-        |source: &SourceFile, text: &str| functions::functions(&source.diff.file.path, text);
     let (old, new): (Vec<_>, Vec<_>) = sources
         .iter()
-        .map(|source| (functions(source, &source.base), functions(source, &source.head)))
+        .map(|source| {
+            (functions(source.path(), &source.base), functions(source.path(), &source.head))
+        })
         .unzip();
     let lineage = Lineage::new(&old, &new);
     let mut scored = Vec::new();
@@ -61,7 +62,7 @@ pub fn diagrams(sources: &[SourceFile]) -> Vec<Graph> {
             if score > 0 {
                 scored.push((
                     score,
-                    format!("{} in {}", code(&function.name), code(&source.diff.file.path)),
+                    format!("{} in {}", code(&function.name), code(source.path())),
                     overlay,
                 ));
             }
@@ -70,9 +71,11 @@ pub fn diagrams(sources: &[SourceFile]) -> Vec<Graph> {
     scored.sort_by_key(|(score, ..)| Reverse(*score));
     let folded =
         scored.into_iter().map(|(_, title, overlay)| Graph { title, ..fold::fold(&overlay) });
-    let shows_a_decision =
-        |graph: &Graph| graph.nodes.iter().any(|node| node.shape == Shape::Decision);
     folded.filter(shows_a_decision).take(MAX_DIAGRAMS).collect()
+}
+
+fn shows_a_decision(graph: &Graph) -> bool {
+    graph.nodes.iter().any(|node| node.shape == Shape::Decision)
 }
 
 /// 0 when the branching is as it was, or there is too little of it to draw.
@@ -101,8 +104,7 @@ fn score(graph: &Graph, is_new: bool, changed_cases: usize) -> usize {
         + moved
         + count(Shape::Outcome, &came_or_went)
         + graph.edges.iter().filter(is_rerouted).count();
-    let branches = graph.nodes.iter().any(|node| node.shape == Shape::Decision);
-    match usize::from(branches) * (4 * decisions + 2 * lesser) {
+    match usize::from(shows_a_decision(graph)) * (4 * decisions + 2 * lesser) {
         0 => 0,
         branching => branching + count(Shape::Step, &any).min(3),
     }

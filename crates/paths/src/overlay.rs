@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use reticent_domain::describe::{Edge, Graph, Mark, Node, Shape};
 use reticent_domain::text::clip;
 
@@ -27,10 +28,8 @@ type Pair = (Option<usize>, Option<usize>);
 
 pub fn overlay(old: &Flow, new: &Flow) -> Overlay {
     let pairs = align(&old.points, &new.points);
-    let places = |side: fn(&Pair) -> Option<usize>| -> Vec<usize> {
-        (0..pairs.len()).filter(|&place| side(&pairs[place]).is_some()).collect()
-    };
-    let (of_old, of_new) = (places(|pair| pair.0), places(|pair| pair.1));
+    let of_old: Vec<_> = pairs.iter().positions(|pair| pair.0.is_some()).collect();
+    let of_new: Vec<_> = pairs.iter().positions(|pair| pair.1.is_some()).collect();
     let (mut nodes, mut under, mut seen) = (Vec::new(), Vec::new(), HashMap::<&str, usize>::new());
     for &(before, after) in &pairs {
         let (before, after) =
@@ -152,10 +151,8 @@ fn align(old: &[Point], new: &[Point]) -> Vec<Pair> {
     let is_feasible = rows * columns <= MAX_PAIRS;
     // `best[row][column]` is the most that can be matched from there on.
     let mut best = vec![vec![0.0_f64; columns + 1]; if is_feasible { rows + 1 } else { 0 }];
-    for (row, column) in (0..rows)
-        .filter(|_| is_feasible)
-        .rev()
-        .flat_map(|row| (0..columns).rev().map(move |column| (row, column)))
+    for (row, column) in
+        (0..rows).filter(|_| is_feasible).rev().cartesian_product((0..columns).rev())
     {
         best[row][column] = (best[row + 1][column + 1] + likeness(row, column))
             .max(best[row + 1][column])

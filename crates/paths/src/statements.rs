@@ -44,42 +44,32 @@ impl Reader<'_> {
 
     pub fn statement(&self, node: Node<'_>, depth: usize) -> Vec<Step> {
         let whole = || self.label(node);
-        let steps = match self.role(node) {
-            _ if depth > MAX_DEPTH => None,
-            Some(NodeRole::Function | NodeRole::Container) => None,
-            Some(NodeRole::If) => self.condition(node, &[], depth).map(|step| vec![step]),
-            Some(NodeRole::Guard) => self.guard(node, depth).map(|step| vec![step]),
-            Some(NodeRole::Loop) => self.repetition(node, depth),
-            Some(NodeRole::Match | NodeRole::Select) => {
-                self.choice(node, depth).map(|step| vec![step])
-            }
-            Some(NodeRole::Try) => self.attempt(node, depth),
+        match self.role(node) {
+            _ if depth > MAX_DEPTH => Vec::new(),
+            Some(NodeRole::Function | NodeRole::Container) => Vec::new(),
+            Some(NodeRole::If) => Vec::from_iter(self.condition(node, &[], depth)),
+            Some(NodeRole::Guard) => Vec::from_iter(self.guard(node, depth)),
+            Some(NodeRole::Loop) => self.repetition(node, depth).unwrap_or_default(),
+            Some(NodeRole::Match | NodeRole::Select) => Vec::from_iter(self.choice(node, depth)),
+            Some(NodeRole::Try) => self.attempt(node, depth).unwrap_or_default(),
             Some(NodeRole::Return)
                 if node.parts().into_iter().any(|part| self.branches(part, depth)) =>
             {
-                Some(
-                    [self.statements(node.parts(), depth), vec![Step::Leave("return".into())]]
-                        .concat(),
-                )
+                [self.statements(node.parts(), depth), vec![Step::Leave("return".into())]].concat()
             }
-            Some(NodeRole::Return | NodeRole::Throw) => Some(vec![Step::Leave(whole())]),
-            Some(NodeRole::Break) => Some(vec![Step::Break { label: self.target(node) }]),
-            Some(NodeRole::Continue) => Some(vec![Step::Continue { label: self.target(node) }]),
-            _ if self.branches(node, depth) => Some(self.statements(node.parts(), depth)),
-            _ => match self.main_call(node, depth) {
-                Some(callee) if self.language.exits.contains(&callee.as_str()) => {
-                    Some(vec![Step::Leave(whole())])
+            Some(NodeRole::Return | NodeRole::Throw) => vec![Step::Leave(whole())],
+            Some(NodeRole::Break) => vec![Step::Break { label: self.target(node) }],
+            Some(NodeRole::Continue) => vec![Step::Continue { label: self.target(node) }],
+            _ if self.branches(node, depth) => self.statements(node.parts(), depth),
+            _ => match self.main_call(node, depth).as_deref() {
+                Some(callee) if self.language.exits.contains(&callee) => vec![Step::Leave(whole())],
+                Some(callee) if self.language.checks.contains(&callee) => {
+                    vec![yes_or_no(&whole(), Vec::new(), vec![Step::Leave("error".into())])]
                 }
-                Some(callee) if self.language.checks.contains(&callee.as_str()) => {
-                    let arms =
-                        vec![arm("yes", Vec::new()), arm("no", vec![Step::Leave("error".into())])];
-                    Some(vec![Step::Choose { question: whole(), arms, takes_breaks: false }])
-                }
-                Some(callee) if is_significant(&callee) => Some(vec![Step::Do(whole())]),
-                _ => None,
+                Some(callee) if is_significant(callee) => vec![Step::Do(whole())],
+                _ => Vec::new(),
             },
-        };
-        steps.unwrap_or_default()
+        }
     }
 
     /// The label that a jump names.
@@ -136,18 +126,17 @@ impl Reader<'_> {
             .and_then(|inner| inner.strip_suffix(')'))
             .filter(|_| is_bracketed)
             .unwrap_or(question);
-        let arms = vec![arm("yes", self.branch(&[then], depth)), arm("no", otherwise)];
-        Some(Step::Choose { question: question.into(), arms, takes_breaks: false })
+        Some(yes_or_no(question, self.branch(&[then], depth), otherwise))
     }
 
     fn guard(&self, node: Node<'_>, depth: usize) -> Option<Step> {
         let otherwise = node.field("alternative")?;
-        let question = self.header(node, otherwise).trim_end_matches(" else").to_owned();
-        Some(Step::Choose {
-            question,
-            arms: vec![arm("yes", Vec::new()), arm("no", self.branch(&[otherwise], depth))],
-            takes_breaks: false,
-        })
+        let header = self.header(node, otherwise);
+        Some(yes_or_no(
+            header.trim_end_matches(" else"),
+            Vec::new(),
+            self.branch(&[otherwise], depth),
+        ))
     }
 
     fn repetition(&self, node: Node<'_>, depth: usize) -> Option<Vec<Step>> {
@@ -238,6 +227,14 @@ impl Reader<'_> {
             vec![Step::Choose { question: self.header(node, body), arms, takes_breaks: false }]
         };
         Some([attempt, after].concat())
+    }
+}
+
+fn yes_or_no(question: &str, yes: Vec<Step>, no: Vec<Step>) -> Step {
+    Step::Choose {
+        question: question.into(),
+        arms: vec![arm("yes", yes), arm("no", no)],
+        takes_breaks: false,
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use futures::StreamExt;
+use futures::{StreamExt, TryFutureExt};
 use lapin::message::Delivery;
 use lapin::options::{
     BasicAckOptions, BasicConsumeOptions, BasicPublishOptions, BasicQosOptions, BasicRejectOptions,
@@ -126,12 +126,7 @@ impl Broker {
         parent: Option<&str>,
     ) -> Result<()> {
         let payload = message.encode();
-        let send = async {
-            match self.send_once(queue, &payload).await {
-                Ok(()) => Ok(()),
-                Err(_) => self.send_once(queue, &payload).await,
-            }
-        };
+        let send = self.send_once(queue, &payload).or_else(|_| self.send_once(queue, &payload));
         let span = trace::continuing(parent, spans::send(&queue.name(&self.namespace)));
         send.instrument(span.clone()).await.inspect_err(|_| trace::fail(&span, "unconfirmed"))
     }

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use parking_lot::Mutex;
 use reticent_domain::ids::Sha;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::task::spawn_blocking;
@@ -121,12 +122,12 @@ impl Mirrors {
         if shallow.metadata().is_ok_and(|file| file.len() > MAX_SHALLOW_BYTES) {
             self.remove(repo_id).await?;
         }
-        let (start, next) =
-            (Instant::now(), || self.next_eviction.lock().expect("no panic while locked"));
-        if *next() <= start {
+        let start = Instant::now();
+        if *self.next_eviction.lock() <= start {
             let (root, max_bytes) = (self.root.clone(), self.max_bytes);
             spawn_blocking(move || evict(&root, max_bytes)).await??;
-            *next() = start + MAX_EVICTION_PAUSE.min(start.elapsed() * EVICTION_SHARE);
+            *self.next_eviction.lock() =
+                start + MAX_EVICTION_PAUSE.min(start.elapsed() * EVICTION_SHARE);
         }
         Ok(())
     }
@@ -138,7 +139,7 @@ impl Mirrors {
     }
 
     fn turn(&self, repo_id: i64) -> Arc<tokio::sync::Mutex<()>> {
-        let mut turns = self.turns.lock().expect("no panic while locked");
+        let mut turns = self.turns.lock();
         turns.retain(|_, turn| turn.strong_count() > 0);
         let turn = turns.get(&repo_id).and_then(Weak::upgrade).unwrap_or_default();
         turns.insert(repo_id, Arc::downgrade(&turn));

@@ -29,7 +29,6 @@ pub struct Bus {
 
 impl Bus {
     pub fn new(store: Store, broker: Option<Arc<Broker>>, settings: &ServiceSettings) -> Self {
-        let lease = settings.lease();
         let capacity = Capacity {
             per_repository: settings.runs_per_repository.get() as usize,
             per_installation: settings.runs_per_installation.get() as usize,
@@ -38,7 +37,7 @@ impl Bus {
             store,
             broker,
             changed: Arc::default(),
-            lease,
+            lease: settings.lease(),
             capacity,
             admitting: Arc::default(),
             announcing: Arc::default(),

@@ -45,11 +45,10 @@ impl Worker {
                     .map(|comment| excuse(pull, comment, SWITCHED_OFF, &Description::default())),
             );
         } else if may_write {
-            let pull_now = now.target.pull.clone();
             let change = self.fetcher.change(&now.target, &self.engine.operator).await?;
             let (last, journal) = (
                 block::state_in(&now.target.body),
-                StoredJournal::open(self, claim, &pull_now, None).await?,
+                StoredJournal::open(self, claim, &now.target.pull, None).await?,
             );
             let described = self
                 .engine
@@ -61,7 +60,7 @@ impl Worker {
             {
                 return Err(postponed.into());
             }
-            let (pull, head) = (now.target.pull, now.target.head);
+            let PullTarget { pull, head, .. } = now.target;
             next.extend(described.description.map(|description| Task::Amend {
                 pull,
                 head,

@@ -17,15 +17,14 @@ use crate::worker::Worker;
 
 impl Worker {
     pub(crate) async fn operator_for(&self, pull: &PullRef) -> Result<Cow<'_, Operator>> {
-        let arm = match &self.settings().experiment {
-            Some(experiment) => {
+        let operator = &self.engine.operator;
+        if let Some(experiment) = &operator.settings.experiment
+            && let Some(arm) =
                 self.bus.store.trials.enrol(&experiment.name, pull, experiment.draw(pull)).await?
-            }
-            None => None,
-        };
-        Ok(arm.map_or(Ok(Cow::Borrowed(&self.engine.operator)), |arm| {
-            self.engine.operator.in_arm(arm).map(Cow::Owned)
-        })?)
+        {
+            return Ok(Cow::Owned(operator.in_arm(arm)?));
+        }
+        Ok(Cow::Borrowed(operator))
     }
 }
 

@@ -99,15 +99,13 @@ impl From<Postponed> for Failure {
 impl From<PassError> for Failure {
     fn from(error: PassError) -> Self {
         match error {
-            PassError::Unavailable { reason, wait: Some(wait) } => Self::Wait(wait, reason),
-            PassError::Unavailable { reason, wait: None } => Self::Retry(reason),
+            PassError::Unavailable { reason, wait } => Postponed { reason, wait }.into(),
             PassError::OutOfBudget(shortfall) => Self::OutOfBudget(shortfall),
             PassError::Stopped(reason) | PassError::Failed(reason) => Self::Permanent(reason),
         }
     }
 }
 
-#[derive(Clone, Copy, Debug)]
 pub struct RetryPolicy {
     pub first_retry: Duration,
 }

@@ -25,12 +25,8 @@ impl Publisher {
             Task::Publish => run.map(|run| run.target.pull),
             _ => None,
         };
-        match pull {
-            Some(pull) => {
-                self.store.jobs.schedule_in(&Task::Sync { pull, answer: None }, delay).await
-            }
-            None => Ok(()),
-        }
+        let Some(pull) = pull else { return Ok(()) };
+        self.store.jobs.schedule_in(&Task::Sync { pull, answer: None }, delay).await
     }
 
     /// Gives the result of a run that has ended to any check of it that is still running.

@@ -259,15 +259,11 @@ impl Publisher {
         } else {
             None
         };
-        match delay {
-            Some(delay) => {
-                self.store
-                    .jobs
-                    .schedule_at(&intake, (jiff::Timestamp::now() + delay).as_millisecond())
-                    .await
-            }
-            None => Ok(()),
-        }
+        let Some(delay) = delay else { return Ok(()) };
+        self.store
+            .jobs
+            .schedule_at(&intake, (jiff::Timestamp::now() + delay).as_millisecond())
+            .await
     }
 
     pub(crate) fn reconciler<'a>(

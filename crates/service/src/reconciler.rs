@@ -101,8 +101,7 @@ impl Reconciler<'_> {
         }
 
         // Reading back shows what landed, and any double that an earlier attempt's late write made.
-        let conversation = self.forge.conversation(self.pull).await?;
-        memory.observe(&conversation);
+        let conversation = self.observe(memory).await?;
         let left = publish::plan(memory, &conversation, &surroundings);
         // A double is only deleted once the comment that stays shows all that it did.
         if left.update.iter().all(|update| update.adds.is_empty()) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use reticent_domain::command::{self, Command, HELP};
-use reticent_domain::conversation::{Conversation, Remark, Thread};
+use reticent_domain::conversation::{Remark, Thread};
 use reticent_domain::ids::PullRef;
 use reticent_domain::job::{Answer, Dismissal, Task};
 use reticent_domain::memory::{Known, Memory};
@@ -41,7 +41,7 @@ impl Worker {
             return self.finish(claim).await;
         }
         let is_paused = store.pauses.is_paused(&pull.repo.name).await?;
-        let conversation = self.forge().comments(pull).await?;
+        let conversation = forge.comments(pull).await?;
         // The API can lag behind the webhook. After the last look, the comment counts as deleted.
         if conversation.comments().all(|remark| remark.id != comment) && claim.failures + 1 < LOOKS
         {
@@ -64,7 +64,11 @@ impl Worker {
             _ => return Ok(store.pulls.finish_response(claim, pull, None, &[]).await?),
         };
 
-        let memory = self.memory_with(pull, &conversation).await?;
+        // The stored memory, or else what the markers say.
+        let mut memory = store.pulls.memory(pull).await?;
+        if memory.absorbed.is_none() {
+            memory.observe(&conversation);
+        }
         let review = |asked| Some(Task::intake(pull.clone(), asked));
         let say = |markdown: &str| Some((markdown.to_owned(), None));
         let about = |id: &str, said: &dyn Fn(&Known) -> Said| {
@@ -111,19 +115,6 @@ impl Worker {
             .pulls
             .finish_response(claim, pull, pause, &Vec::from_iter(work.into_iter().chain(sync)))
             .await?)
-    }
-
-    /// The stored memory, or else what the markers say.
-    pub(crate) async fn memory_with(
-        &self,
-        pull: &PullRef,
-        conversation: &Conversation,
-    ) -> anyhow::Result<Memory> {
-        let mut memory = self.bus.store.pulls.memory(pull).await?;
-        if memory.absorbed.is_none() {
-            memory.observe(conversation);
-        }
-        Ok(memory)
     }
 
     fn dismissal(&self, findings: &[&Known], remark: &Remark, reason: &str) -> Said {

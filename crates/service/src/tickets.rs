@@ -19,11 +19,13 @@ pub async fn attach(change: &mut Change, forge: &dyn Forge, operator: &Operator,
     let reader = Reader {
         forge,
         repo,
-        asker: &asker,
+        asker,
         trackers: Trackers { settings, keys: &operator.tracker_keys },
     };
     let (mut seen, mut tickets) = (Vec::new(), 0);
-    for key in settings.keys(&asker, &change.intent.title, &pull.head_branch, &change.intent.body) {
+    for key in
+        settings.keys(&reader.asker, &change.intent.title, &pull.head_branch, &change.intent.body)
+    {
         let mut next = Some(key).filter(|_| tickets < MAX_TICKETS);
         for (depth, relation) in RELATIONS.iter().enumerate() {
             let Some(key) = next.take().filter(|key| !seen.contains(key)) else { break };
@@ -49,13 +51,13 @@ pub async fn attach(change: &mut Change, forge: &dyn Forge, operator: &Operator,
 struct Reader<'a> {
     forge: &'a dyn Forge,
     repo: &'a Repo,
-    asker: &'a Asker<'a>,
+    asker: Asker<'a>,
     trackers: Trackers<'a>,
 }
 
 impl Reader<'_> {
     async fn read(&self, key: &TicketKey) -> Result<Option<Ticket>> {
-        match (self.trackers.settings.tracker(self.asker, key).map_err(anyhow::Error::msg)?, key) {
+        match (self.trackers.settings.tracker(&self.asker, key).map_err(anyhow::Error::msg)?, key) {
             (Tracker::Github, TicketKey::GitHub { repo, number }) => {
                 if !self.asker.is_private && *repo != self.repo.name {
                     let home = self.forge.repository(repo, self.repo.installation).await?;

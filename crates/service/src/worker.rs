@@ -1,7 +1,5 @@
 //! The worker: it runs the engine's three steps as jobs.
 
-use std::sync::Arc;
-
 use anyhow::Context;
 use async_trait::async_trait;
 use reticent_domain::command::Depth;
@@ -65,7 +63,7 @@ impl Handler for Worker {
 
 impl Worker {
     pub(crate) fn forge(&self) -> &dyn Forge {
-        Arc::as_ref(&self.fetcher.forge)
+        &*self.fetcher.forge
     }
 
     pub(crate) fn settings(&self) -> &Settings {

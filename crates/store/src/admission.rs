@@ -6,10 +6,10 @@ use anyhow::Result;
 use reticent_domain::admission::{self, Capacity, Contender, Urgency};
 use reticent_domain::breaker::Halt;
 use reticent_domain::ids::RunId;
-use sqlx::{query, query_as, query_scalar};
 
 use crate::database::Connection;
 use crate::runs::{self, RunState};
+use crate::sql::Sql;
 use crate::{Runs, chores, millis};
 
 impl Runs {
@@ -21,16 +21,14 @@ impl Runs {
         let mut tx = self.db.begin().await?;
         chores::lock(&mut tx, "admit").await?;
         for (id, urgency) in admissible(&mut tx, capacity).await? {
-            let started = query(
-                "UPDATE runs SET stage = 'reviewing', admitted_at = $1, urgency = $2
-                 WHERE id = $3 AND state = 'running'",
-            )
-            .bind(self.db.now())
-            .bind(urgency as i64)
-            .bind(id.0)
-            .execute(tx.sql())
-            .await?;
-            if started.rows_affected() == 1 {
+            let started = tx
+                .execute(
+                    "UPDATE runs SET stage = 'reviewing', admitted_at = $1, urgency = $2
+                     WHERE id = $3 AND state = 'running'",
+                    &[&self.db.now(), &(urgency as i64), &id],
+                )
+                .await?;
+            if started == 1 {
                 let run = runs::lock(&mut tx, id).await?;
                 runs::move_on(&mut tx, &run).await?;
             }
@@ -40,13 +38,14 @@ impl Runs {
 
     /// Has what they have verified published.
     pub async fn end_overdue_runs(&self, deadline: Duration) -> Result<()> {
-        let overdue: Vec<i64> = query_scalar(
-            "SELECT id FROM runs WHERE state = 'running' AND stage = 'reviewing'
-               AND COALESCE(admitted_at, created_at) < $1",
-        )
-        .bind(self.db.now() - millis(deadline))
-        .fetch_all(&self.db.pool)
-        .await?;
+        let overdue: Vec<i64> = self
+            .db
+            .values(
+                "SELECT id FROM runs WHERE state = 'running' AND stage = 'reviewing'
+                   AND COALESCE(admitted_at, created_at) < $1",
+                &[&(self.db.now() - millis(deadline))],
+            )
+            .await?;
         for id in overdue {
             let mut tx = self.db.begin().await?;
             let run = runs::lock(&mut tx, RunId(id)).await?;
@@ -61,18 +60,16 @@ impl Runs {
 
 async fn admissible(db: &mut Connection, capacity: Capacity) -> Result<Vec<(RunId, Urgency)>> {
     // However long a repository's backlog is, only its head can start.
-    let rows: Vec<(i64, String, i64, i64, Option<String>)> = query_as(
-            "SELECT id, stage, repo_id, COALESCE(installation, 0), asked FROM (
+    let rows: Vec<(i64, String, i64, i64, Option<String>)> = db.rows(
+        "SELECT id, stage, repo_id, COALESCE(installation, 0), asked FROM (
                  SELECT id, stage, repo_id, installation, asked,
                         ROW_NUMBER() OVER (PARTITION BY repo_id, stage ORDER BY asked IS NULL, id) AS place
                  FROM runs WHERE state = 'running' AND stage IN ('waiting', 'reviewing')
                              AND repo_id IS NOT NULL AND not_before <= $1) AS ranked
              WHERE stage = 'reviewing' OR place <= $2",
-        )
-        .bind(db.now())
-        .bind(i64::try_from(capacity.per_repository.saturating_mul(2)).unwrap_or(i64::MAX))
-        .fetch_all(db.sql())
-        .await?;
+        &[&db.now(), &i64::try_from(capacity.per_repository.saturating_mul(2)).unwrap_or(i64::MAX)],
+    )
+    .await?;
     let at_stage = |wanted: &str| -> Vec<_> {
         let rows = rows.iter().filter(|(_, stage, ..)| stage == wanted);
         rows.map(|(id, _, repository, installation, asked)| Contender {

@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 use reticent_domain::ids::{JobId, PullRef};
 use reticent_domain::job::{Output, Role, Task};
-use sqlx::{query, query_as, query_scalar};
 
 use crate::pauses::{self, Actor};
+use crate::sql::Sql;
 use crate::{Jobs, from_json, from_optional_json, jobs};
 
 pub struct Backlog {
@@ -54,14 +54,12 @@ macro_rules! from_dead_jobs {
 impl Jobs {
     pub async fn backlog(&self, role: Role) -> Result<Backlog> {
         let now = self.db.now();
-        let (ready, due, oldest, running): (i64, i64, i64, i64) = query_as(
+        let (ready, due, oldest, running): (i64, i64, i64, i64) = self.db.row(
             "SELECT COUNT(*), COUNT(CASE WHEN not_before <= $2 THEN 1 END), COALESCE(MIN(not_before), $2),
                     (SELECT COUNT(*) FROM jobs WHERE state = 'running' AND role = $1)
              FROM jobs WHERE state = 'ready' AND role = $1",
+            &[&role.name(), &now],
         )
-        .bind(role.name())
-        .bind(now)
-        .fetch_one(&self.db.pool)
         .await?;
         let age = Duration::from_millis((now - oldest).max(0) as u64);
         Ok(Backlog { due, delayed: ready - due, running, age })
@@ -71,23 +69,25 @@ impl Jobs {
     pub async fn waiting_runs(&self) -> Result<Vec<(String, i64)>> {
         let lines = "SELECT name, COUNT(*) FROM runs JOIN repositories ON repositories.id = repo_id
                      WHERE state = 'running' AND stage = 'waiting' GROUP BY name ORDER BY 2 DESC, 1";
-        Ok(query_as(lines).fetch_all(&self.db.pool).await?)
+        self.db.rows(lines, &[]).await
     }
 
     pub async fn count_dead_jobs(&self) -> Result<i64> {
-        Ok(query_scalar(from_dead_jobs!("COUNT(*)", "")).fetch_one(&self.db.pool).await?)
+        self.db.value(from_dead_jobs!("COUNT(*)", ""), &[]).await
     }
 
     pub async fn newest_dead_jobs(&self, limit: u32) -> Result<Vec<DeadJob>> {
-        type Row = (i64, String, Option<String>, String, i64);
-        let rows: Vec<Row> = query_as(from_dead_jobs!(
-            "jobs.id, task, reference, output, jobs.ended_at",
-            "ORDER BY jobs.id DESC LIMIT $1"
-        ))
-        .bind(i64::from(limit))
-        .fetch_all(&self.db.pool)
-        .await?;
-        let read = |(id, task, pull, output, ended_at): Row| {
+        let rows = self
+            .db
+            .rows(
+                from_dead_jobs!(
+                    "jobs.id, task, reference, output, jobs.ended_at",
+                    "ORDER BY jobs.id DESC LIMIT $1"
+                ),
+                &[&limit],
+            )
+            .await?;
+        let read = |(id, task, pull, output, ended_at): (_, String, _, String, _)| {
             let reason = from_json::<Output>(&output)?.failure().unwrap_or_default().to_owned();
             let (task, pull) = (from_json(&task)?, from_optional_json(pull)?);
             Ok(DeadJob { id: JobId(id), task, pull, reason, ended_at })
@@ -100,10 +100,7 @@ impl Jobs {
     pub async fn retry(&self, dead: &[DeadJob], actor: &Actor) -> Result<()> {
         let mut tx = self.db.begin().await?;
         for job in dead {
-            query("UPDATE jobs SET retried = 1 WHERE id = $1")
-                .bind(job.id.0)
-                .execute(tx.sql())
-                .await?;
+            tx.execute("UPDATE jobs SET retried = 1 WHERE id = $1", &[&job.id.0]).await?;
             let task = job.pull.clone().map_or(job.task.clone(), |pull| Task::intake(pull, None));
             jobs::insert_once(&mut tx, &task, self.db.now()).await?;
         }

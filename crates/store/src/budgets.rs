@@ -9,10 +9,11 @@ use reticent_domain::books::{Books, Charge, Reservation, Settlement};
 use reticent_domain::budget::{self, Amount, Balance, BudgetKind, Denial, Rank};
 use reticent_domain::ids::Repo;
 use reticent_domain::settings::Settings;
-use sqlx::{AssertSqlSafe, query_as, query_scalar};
+use sqlx::AssertSqlSafe;
 
 use crate::claims::Claim;
 use crate::database::Connection;
+use crate::sql::{Parameter, Sql, cells};
 use crate::{Accounts, from_json, rows, to_json, usage};
 
 /// What has been spent of a budget that is renewed.
@@ -25,12 +26,11 @@ pub struct Standing {
 impl Accounts {
     /// Counts as spent what was reserved under a claim whose lease is over.
     pub async fn settle_abandoned(&self) -> Result<()> {
-        let abandoned: Vec<i64> = query_scalar(
+        let abandoned: Vec<i64> = self.db.values(
             "SELECT id FROM reservations WHERE NOT EXISTS (
                  SELECT 1 FROM jobs WHERE jobs.id = job_id AND claims = claim AND lease_until >= $1)",
+            &[&self.db.now()],
         )
-        .bind(self.db.now())
-        .fetch_all(&self.db.pool)
         .await?;
         for id in abandoned {
             let mut tx = self.db.begin().await?;
@@ -46,15 +46,11 @@ impl Accounts {
             (self.db.begin().await?, jiff::Timestamp::from_millisecond(self.db.now())?);
         for account in budget::of_the_organisation(&Settings::default(), repo, now) {
             // Calls in flight count at their worst.
-            let earlier: Vec<(i64, i64)> = query_as(
+            let earlier: Vec<(i64, i64)> = tx.rows(
                 "DELETE FROM accounts WHERE kind = $1 AND holder = $2 AND renews_at = $3 AND key <> $4
                  RETURNING tokens + reserved_tokens, nanodollars + reserved_nanodollars",
+                &[&to_json(&account.kind), &account.holder, &account.renews_at, &account.key],
             )
-            .bind(to_json(&account.kind))
-            .bind(&account.holder)
-            .bind(account.renews_at)
-            .bind(&account.key)
-            .fetch_all(tx.sql())
             .await?;
             let charge = Charge {
                 accounts: vec![account],
@@ -73,11 +69,13 @@ impl Accounts {
 
     /// The daily and monthly budgets of which anything has been spent in their current period.
     pub async fn standings(&self) -> Result<Vec<Standing>> {
-        let rows: Vec<(String, String, i64, i64)> =
-            query_as("SELECT kind, holder, tokens, nanodollars FROM accounts WHERE renews_at > $1")
-                .bind(self.db.now())
-                .fetch_all(&self.db.pool)
-                .await?;
+        let rows = self
+            .db
+            .rows(
+                "SELECT kind, holder, tokens, nanodollars FROM accounts WHERE renews_at > $1",
+                &[&self.db.now()],
+            )
+            .await?;
         let standing = |(kind, holder, tokens, nanodollars): (String, String, i64, i64)| {
             let spent = Amount { tokens: tokens as u64, nanodollars: nanodollars as u64 };
             Ok(Standing { kind: from_json(&kind)?, holder, spent })
@@ -111,19 +109,16 @@ pub(crate) async fn settle_and_reserve(
             "INSERT INTO reservations (job_id, claim, charge) VALUES {} RETURNING id",
             values.join(", ")
         );
-        let insert = query_scalar(AssertSqlSafe(sql)).bind(claim.job.0).bind(claim.number);
-        ids = granted
-            .iter()
-            .fold(insert, |insert, (charge, _)| insert.bind(to_json(charge)))
-            .fetch_all(db.sql())
-            .await?;
+        let mut row = cells(&[&claim.job.0, &claim.number]);
+        row.extend(granted.iter().map(|(charge, _)| to_json(charge).cell()));
+        ids = db.values(AssertSqlSafe(sql), &rows::parameters(&row)).await?;
     }
     // Ids are given in the order of the rows, but need not come back in it.
     ids.sort_by(|a, b| b.cmp(a));
-    let with_its_id = |decision: Result<(), Denial>| {
+    let with_its_id = |(_, decision): (_, Result<(), Denial>)| {
         decision.map(|()| Reservation(ids.pop().expect("one id for each row")))
     };
-    Ok(decisions.into_iter().map(|(_, decision)| decision).map(with_its_id).collect())
+    Ok(decisions.into_iter().map(with_its_id).collect())
 }
 
 /// Books all the `requests` in the same statement, since most are granted.
@@ -138,17 +133,13 @@ async fn settle(
             "DELETE FROM reservations WHERE id IN ({}) RETURNING id, charge",
             rows::placeholders(1, settlements.len())
         );
-        let delete = settlements
-            .iter()
-            .fold(query_as::<_, (i64, String)>(AssertSqlSafe(sql)), |delete, (id, _)| {
-                delete.bind(id.0)
-            });
-        let charges = BTreeMap::from_iter(delete.fetch_all(db.sql()).await?);
+        let ids = Vec::from_iter(settlements.iter().map(|(id, _)| id.0));
+        let deleted = db.rows(AssertSqlSafe(sql), &rows::parameters(&ids)).await?;
+        let charges = BTreeMap::<i64, String>::from_iter(deleted);
         for (id, charge) in charges {
+            let charge = from_json(&charge)?;
             let settlement = settlements.iter().find(|(reservation, _)| reservation.0 == id);
-            settled.extend(
-                Some(from_json(&charge)?).zip(settlement.map(|(_, settlement)| *settlement)),
-            );
+            settled.extend(settlement.map(|(_, settlement)| (charge, *settlement)));
         }
     }
     let spent = settled.iter().map(|(charge, settlement)| (charge, settlement.cost(charge), -1));
@@ -178,9 +169,7 @@ async fn book(db: &mut Connection, entries: Vec<(&Charge, Amount, i64)>) -> Resu
     if sums.is_empty() {
         return Ok(Books::default());
     }
-    let values = Vec::from_iter(
-        (0..sums.len()).map(|row| format!("({})", rows::placeholders(1 + 9 * row, 9))),
-    );
+
     let sql = format!(
         "INSERT INTO accounts AS old
              (key, kind, holder, renews_at, charged_at, tokens, nanodollars, reserved_tokens, reserved_nanodollars)
@@ -190,28 +179,26 @@ async fn book(db: &mut Connection, entries: Vec<(&Charge, Amount, i64)>) -> Resu
              reserved_tokens = old.reserved_tokens + excluded.reserved_tokens,
              reserved_nanodollars = old.reserved_nanodollars + excluded.reserved_nanodollars
          RETURNING key, tokens, nanodollars, reserved_tokens, reserved_nanodollars",
-        values.join(", ")
+        rows::values(sums.len(), 9)
     );
-    let mut upsert = query_as::<_, (String, i64, i64, i64, i64)>(AssertSqlSafe(sql));
+    let mut all = Vec::new();
     for (account, sum) in sums.into_values() {
-        upsert = upsert
-            .bind(&account.key)
-            .bind(to_json(&account.kind))
-            .bind(&account.holder)
-            .bind(account.renews_at)
-            .bind(db.now());
-        upsert = sum.into_iter().fold(upsert, |upsert, change| upsert.bind(change));
+        all.extend(cells(&[
+            &account.key,
+            &to_json(&account.kind),
+            &account.holder,
+            &account.renews_at,
+            &db.now(),
+        ]));
+        all.extend(sum.iter().map(i64::cell));
     }
     let amount = |tokens: i64, nanodollars: i64| Amount {
         tokens: tokens as u64,
         nanodollars: nanodollars as u64,
     };
-    let balances = upsert.fetch_all(db.sql()).await?.into_iter();
-    Ok(Books(
-        balances
-            .map(|row| {
-                (row.0, Balance { spent: amount(row.1, row.2), reserved: amount(row.3, row.4) })
-            })
-            .collect(),
-    ))
+    let balance = |row: (String, i64, i64, i64, i64)| {
+        (row.0, Balance { spent: amount(row.1, row.2), reserved: amount(row.3, row.4) })
+    };
+    let rows = db.rows(AssertSqlSafe(sql), &rows::parameters(&all)).await?;
+    Ok(Books(rows.into_iter().map(balance).collect()))
 }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use sqlx::{query, query_scalar};
 
 use crate::database::Connection;
+use crate::sql::Sql;
 use crate::{Chores, millis};
 
 impl Chores {
@@ -16,19 +16,23 @@ impl Chores {
         if done_at > now - millis(interval) {
             return Ok(false);
         }
-        let taken = query("UPDATE chores SET done_at = $1 WHERE name = $2 AND done_at = $3")
-            .bind(now)
-            .bind(chore)
-            .bind(done_at)
-            .execute(&self.db.pool)
+        let taken = self
+            .db
+            .execute(
+                "UPDATE chores SET done_at = $1 WHERE name = $2 AND done_at = $3",
+                &[&now, &chore, &done_at],
+            )
             .await?;
-        Ok(taken.rows_affected() == 1)
+        Ok(taken == 1)
     }
 
     /// In milliseconds since the epoch. A new chore counts as just done.
     pub(crate) async fn last_done(&self, chore: &str) -> Result<i64> {
-        let known = query_scalar("SELECT done_at FROM chores WHERE name = $1").bind(chore);
-        match known.fetch_optional(&self.db.pool).await? {
+        match self
+            .db
+            .optional_value("SELECT done_at FROM chores WHERE name = $1", &[&chore])
+            .await?
+        {
             Some(done_at) => Ok(done_at),
             None => lock(&mut self.db.acquire().await?, chore).await,
         }
@@ -39,11 +43,5 @@ impl Chores {
 pub(crate) async fn lock(db: &mut Connection, chore: &str) -> Result<i64> {
     let upsert = "INSERT INTO chores (name, done_at) VALUES ($1, $2)
                   ON CONFLICT (name) DO UPDATE SET done_at = chores.done_at RETURNING done_at";
-    query_scalar(upsert)
-        .bind(chore)
-        .bind(db.now())
-        .fetch_all(db.sql())
-        .await?
-        .pop()
-        .context("an upsert gave no row")
+    db.values(upsert, &[&chore, &db.now()]).await?.pop().context("an upsert gave no row")
 }

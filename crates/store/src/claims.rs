@@ -9,10 +9,11 @@ use reticent_domain::identity::digest;
 use reticent_domain::ids::{JobId, RunId};
 use reticent_domain::job::{Outline, Output, Role, Task};
 use serde::Serialize;
-use sqlx::{AssertSqlSafe, query, query_as};
+use sqlx::{AssertSqlSafe, FromRow};
 
 use crate::database::Connection;
 use crate::jobs::LANE_IS_FREE;
+use crate::sql::{Sql, cells, statement};
 use crate::{Jobs, from_json, millis, to_json};
 use crate::{jobs, rows, runs};
 
@@ -78,7 +79,7 @@ impl Jobs {
                         AND lane IS NOT NULL {})",
                 self.db.skip_locked()
             );
-            query(AssertSqlSafe(sql)).bind(role.name()).execute(&self.db.pool).await?;
+            self.db.execute(AssertSqlSafe(sql), &[&role.name()]).await?;
         }
         Ok(claim)
     }
@@ -97,12 +98,12 @@ impl Jobs {
                         AND {condition} $4 AND {LANE_IS_FREE} ORDER BY priority DESC, id LIMIT 1 {locking})
                  RETURNING {CLAIM_COLUMNS}"
             );
-            let claimed = query_as(AssertSqlSafe(sql))
-                .bind(self.db.now() + millis(lease))
-                .bind(self.db.now())
-                .bind(role.name())
-                .bind(value);
-            match claimed.fetch_all(&self.db.pool).await {
+            let now = self.db.now();
+            let claimed = statement(
+                AssertSqlSafe(sql),
+                &[&(now + millis(lease)), &now, &role.name(), &value],
+            );
+            match claimed.try_map(|row| ClaimRow::from_row(&row)).fetch_all(&self.db.pool).await {
                 // Another job took the lane at the same moment.
                 Err(sqlx::Error::Database(error)) if error.is_unique_violation() => {}
                 rows => return rows?.pop().map(read_claim).transpose(),
@@ -112,15 +113,12 @@ impl Jobs {
 
     /// Whether the claim still holds.
     pub async fn renew(&self, claim: &Claim, lease: Duration) -> Result<bool> {
-        let renewed = query(
+        let renewed = self.db.execute(
             "UPDATE jobs SET lease_until = $1 WHERE id = $2 AND claims = $3 AND state = 'running'",
+            &[&(self.db.now() + millis(lease)), &claim.job.0, &claim.number],
         )
-        .bind(self.db.now() + millis(lease))
-        .bind(claim.job.0)
-        .bind(claim.number)
-        .execute(&self.db.pool)
         .await?;
-        Ok(renewed.rows_affected() == 1)
+        Ok(renewed == 1)
     }
 
     /// The claims of processes that have gone silent.
@@ -128,8 +126,7 @@ impl Jobs {
         let sql = format!(
             "SELECT {CLAIM_COLUMNS} FROM jobs WHERE state = 'running' AND lease_until < $1"
         );
-        let rows =
-            query_as(AssertSqlSafe(sql)).bind(self.db.now()).fetch_all(&self.db.pool).await?;
+        let rows = self.db.rows(AssertSqlSafe(sql), &[&self.db.now()]).await?;
         rows.into_iter().map(read_claim).collect()
     }
 
@@ -140,17 +137,18 @@ impl Jobs {
         delay: Duration,
         failure: Option<&str>,
     ) -> Result<()> {
-        query(
+        self.db.execute(
             "UPDATE jobs SET state = 'ready', not_before = $1, sent_at = 0, failures = failures + $2,
                              last_error = COALESCE($3, last_error)
              WHERE id = $4 AND claims = $5 AND state = 'running'",
+            &[
+                &(self.db.now() + millis(delay)),
+                &i64::from(failure.is_some()),
+                &failure.map(|failure| failure.replace('\0', "")),
+                &claim.job.0,
+                &claim.number,
+            ],
         )
-        .bind(self.db.now() + millis(delay))
-        .bind(i64::from(failure.is_some()))
-        .bind(failure.map(|failure| failure.replace('\0', "")))
-        .bind(claim.job.0)
-        .bind(claim.number)
-        .execute(&self.db.pool)
         .await?;
         Ok(())
     }
@@ -194,12 +192,12 @@ impl Jobs {
         if !end(&mut tx, claim, &output).await? {
             return Ok(());
         }
-        let row = vec![(&hash).into(), (&prompts).into()];
+        let row = cells(&[&hash, &prompts]);
         rows::insert(&mut tx, "prompts", "ON CONFLICT DO NOTHING", [row]).await?;
         let update = "UPDATE runs SET brief = $1, prompts = $2, max_tokens = $3, lens_jobs = $4
                       WHERE id = $5";
-        let update = query(update).bind(to_json(brief)).bind(hash).bind(max_tokens as i64);
-        update.bind(lens_jobs as i64).bind(run.id.0).execute(tx.sql()).await?;
+        tx.execute(update, &[&to_json(brief), &hash, &max_tokens, &(lens_jobs as i64), &run.id])
+            .await?;
         runs::mention(&mut tx, run.id, output.mentions()).await?;
         if let Some(task) = beside {
             jobs::insert_once(&mut tx, &task, self.db.now()).await?;
@@ -212,16 +210,12 @@ impl Jobs {
 
 /// Says whether the claim held.
 pub(crate) async fn end(db: &mut Connection, claim: &Claim, output: &Output) -> Result<bool> {
-    let ended = query(
-        "UPDATE jobs SET state = $1, output = $2, ended_at = $3
-         WHERE id = $4 AND claims = $5 AND state = 'running'",
-    )
-    .bind(output.state())
-    .bind(to_json(output))
-    .bind(db.now())
-    .bind(claim.job.0)
-    .bind(claim.number)
-    .execute(db.sql())
-    .await?;
-    Ok(ended.rows_affected() == 1)
+    let ended = db
+        .execute(
+            "UPDATE jobs SET state = $1, output = $2, ended_at = $3
+             WHERE id = $4 AND claims = $5 AND state = 'running'",
+            &[&output.state(), &to_json(output), &db.now(), &claim.job.0, &claim.number],
+        )
+        .await?;
+    Ok(ended == 1)
 }

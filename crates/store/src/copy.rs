@@ -69,12 +69,7 @@ async fn copy_table(from: &mut AnyConnection, to: &mut AnyConnection, name: &str
         let rows = query(AssertSqlSafe(select)).bind(last_row).fetch_all(&mut *from).await?;
         let Some(last) = rows.last() else { break };
         last_row = last.try_get(columns.len())?;
-        let placeholders = |row: usize| {
-            let numbers =
-                (1..=columns.len()).map(|column| format!("${}", row * columns.len() + column));
-            format!("({})", numbers.collect::<Vec<_>>().join(", "))
-        };
-        let values = (0..rows.len()).map(placeholders).collect::<Vec<_>>().join(", ");
+        let values = crate::rows::values(rows.len(), columns.len());
         let mut insert = query(AssertSqlSafe(format!(
             "INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE VALUES {values}"
         )));

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use sqlx::{query, query_as};
 
+use crate::sql::Sql;
 use crate::{Deliveries, millis};
 
 const READ_UP_TO: &str = "read deliveries";
@@ -28,55 +28,44 @@ impl Deliveries {
         grace: Duration,
     ) -> Result<()> {
         for (guid, id) in expected {
-            query(
+            self.db.execute(
                 "INSERT INTO missed_deliveries (guid, delivery_id, not_before) SELECT $1, $2, $3
                  WHERE NOT EXISTS (SELECT 1 FROM deliveries WHERE guid = $1) ON CONFLICT DO NOTHING",
+                &[&guid, &id, &(self.db.now() + millis(grace))],
             )
-            .bind(guid)
-            .bind(id)
-            .bind(self.db.now() + millis(grace))
-            .execute(&self.db.pool)
             .await?;
         }
         for guid in turned_down {
-            query("DELETE FROM missed_deliveries WHERE guid = $1")
-                .bind(guid)
-                .execute(&self.db.pool)
-                .await?;
+            self.db.execute("DELETE FROM missed_deliveries WHERE guid = $1", &[&guid]).await?;
         }
-        query("UPDATE chores SET done_at = $1 WHERE name = $2")
-            .bind(read_until)
-            .bind(READ_UP_TO)
-            .execute(&self.db.pool)
+        self.db
+            .execute("UPDATE chores SET done_at = $1 WHERE name = $2", &[&read_until, &READ_UP_TO])
             .await?;
         Ok(())
     }
 
     /// The GUIDs and ids of those that are still missing, and due to be asked for.
     pub async fn missed_deliveries(&self) -> Result<Vec<(String, i64)>> {
-        query(
+        self.db.execute(
             "DELETE FROM missed_deliveries
              WHERE EXISTS (SELECT 1 FROM deliveries WHERE deliveries.guid = missed_deliveries.guid)",
+            &[],
         )
-        .execute(&self.db.pool)
         .await?;
         let due = "SELECT guid, delivery_id FROM missed_deliveries
                    WHERE not_before <= $1 AND attempts < $2 ORDER BY delivery_id LIMIT $3";
-        let due = query_as(due).bind(self.db.now()).bind(MAX_ATTEMPTS).bind(MAX_ASKED_AT_ONCE);
-        Ok(due.fetch_all(&self.db.pool).await?)
+        self.db.rows(due, &[&self.db.now(), &MAX_ATTEMPTS, &MAX_ASKED_AT_ONCE]).await
     }
 
     /// Each further wait is twice as long.
     pub async fn asked_for_delivery(&self, guid: &str, first_wait: Duration) -> Result<()> {
-        query(
-            "UPDATE missed_deliveries SET attempts = attempts + 1,
-                    not_before = $1 + ($2 << CAST(attempts AS INTEGER)) WHERE guid = $3",
-        )
-        .bind(self.db.now())
-        .bind(millis(first_wait))
-        .bind(guid)
-        .execute(&self.db.pool)
-        .await?;
+        self.db
+            .execute(
+                "UPDATE missed_deliveries SET attempts = attempts + 1,
+                        not_before = $1 + ($2 << CAST(attempts AS INTEGER)) WHERE guid = $3",
+                &[&self.db.now(), &millis(first_wait), &guid],
+            )
+            .await?;
         Ok(())
     }
 }

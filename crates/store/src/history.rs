@@ -8,8 +8,9 @@ use reticent_domain::pass::Pass;
 use reticent_domain::report::Report;
 use serde::de::DeserializeOwned;
 use sqlx::any::AnyRow;
-use sqlx::{AssertSqlSafe, Row, query, query_as, query_scalar};
+use sqlx::{AssertSqlSafe, Row};
 
+use crate::sql::{Sql, statement};
 use crate::{History, Run, from_json, from_optional_json, rows};
 
 /// One job or pass of a run. Its times are in milliseconds since the epoch.
@@ -30,10 +31,7 @@ pub struct RunStep {
 
 impl History {
     pub async fn run_with_uid(&self, uid: &str) -> Result<Option<Run>> {
-        let id = query_scalar("SELECT id FROM runs WHERE uid = $1")
-            .bind(uid)
-            .fetch_optional(&self.db.pool)
-            .await?;
+        let id = self.db.optional_value("SELECT id FROM runs WHERE uid = $1", &[&uid]).await?;
         match id {
             Some(id) => crate::Runs::of(&self.db).run(RunId(id)).await.map(Some),
             None => Ok(None),
@@ -52,19 +50,20 @@ impl History {
         let sql = format!(
             "SELECT id FROM runs WHERE repo_id {narrowing} ORDER BY id DESC LIMIT {limit} OFFSET {skip}"
         );
-        let ids: Vec<i64> = query_scalar(AssertSqlSafe(sql)).fetch_all(&self.db.pool).await?;
+        let ids = self.db.values(AssertSqlSafe(sql), &[]).await?;
         Ok(ids.into_iter().map(RunId).collect())
     }
 
     /// A pull request's runs, oldest first.
     pub async fn runs_of(&self, repo: &RepoName, number: i64) -> Result<Vec<RunId>> {
-        let rows: Vec<(i64, String)> = query_as(
-            "SELECT runs.id, pulls.reference FROM runs
-             JOIN pulls ON pulls.id = runs.pull_id WHERE pulls.number = $1 ORDER BY runs.id",
-        )
-        .bind(number)
-        .fetch_all(&self.db.pool)
-        .await?;
+        let rows: Vec<(i64, String)> = self
+            .db
+            .rows(
+                "SELECT runs.id, pulls.reference FROM runs
+                 JOIN pulls ON pulls.id = runs.pull_id WHERE pulls.number = $1 ORDER BY runs.id",
+                &[&number],
+            )
+            .await?;
         let is_ours = |reference: &str| {
             from_json::<PullRef>(reference)
                 .is_ok_and(|pull| pull.repo.name.as_str().eq_ignore_ascii_case(repo.as_str()))
@@ -78,31 +77,31 @@ impl History {
 
     /// The runs whose id starts so, or that mention a finding with this id. `id` is hexadecimal.
     pub async fn runs_about(&self, id: &str) -> Result<Vec<RunId>> {
-        let select = query_scalar(
-            "SELECT id FROM runs WHERE uid >= $1 AND uid < $2
-             UNION SELECT run_id FROM mentions WHERE finding = $1 ORDER BY 1",
-        );
-        let ids: Vec<i64> = select.bind(id).bind(format!("{id}g")).fetch_all(&self.db.pool).await?;
+        let ids = self
+            .db
+            .values(
+                "SELECT id FROM runs WHERE uid >= $1 AND uid < $2
+                 UNION SELECT run_id FROM mentions WHERE finding = $1 ORDER BY 1",
+                &[&id, &format!("{id}g")],
+            )
+            .await?;
         Ok(ids.into_iter().map(RunId).collect())
     }
 
     /// What the run itself found, without the findings of earlier pushes that were published with it.
     pub async fn own_report(&self, run: &Run) -> Result<(Outputs, Report)> {
-        let mut outputs = crate::Runs::of(&self.db).outputs(run.id).await?;
-        let dropped = crate::Runs::of(&self.db)
-            .report(run.id)
-            .await?
-            .map(|report| report.dropped)
-            .unwrap_or_default();
+        let runs = crate::Runs::of(&self.db);
+        let mut outputs = runs.outputs(run.id).await?;
+        let dropped = runs.report(run.id).await?.map(|report| report.dropped).unwrap_or_default();
         let paused = dropped.iter().filter(|dropped| dropped.fate == Fate::Paused);
         outputs.withhold_rules(&Vec::from_iter(paused.map(|dropped| dropped.rule.as_str())));
-        let report = outputs.report(run.halt, crate::Runs::of(&self.db).usage(run.id).await?);
+        let report = outputs.report(run.halt, runs.usage(run.id).await?);
         Ok((outputs, report))
     }
 
     /// In the order of their creation.
     pub async fn steps(&self, run: RunId) -> Result<Vec<RunStep>> {
-        let select = query(
+        let select = statement(
             "SELECT steps.*, COALESCE(calls, 0) AS calls, COALESCE(tokens, 0) AS tokens,
                     (SELECT COUNT(*) FROM transcripts JOIN jobs ON jobs.id = job_id
                      WHERE run_id = $1 AND transcripts.pass = steps.key) AS transcripts
@@ -115,6 +114,7 @@ impl History {
                         CAST(SUM(input_tokens + output_tokens) AS BIGINT) AS tokens
                  FROM calls WHERE run_id = $1 GROUP BY job_key) AS spent ON job_key = key
              ORDER BY created_at, key",
+            &[&run],
         );
         let read = |row: AnyRow| {
             Ok(RunStep {
@@ -132,16 +132,17 @@ impl History {
                 has_transcript: row.try_get::<i64, _>("transcripts")? > 0,
             })
         };
-        select.bind(run.0).fetch_all(&self.db.pool).await?.into_iter().map(read).collect()
+        select.fetch_all(&self.db.pool).await?.into_iter().map(read).collect()
     }
 
     /// One for each attempt at the pass with this key.
     pub async fn transcripts<T: DeserializeOwned>(&self, run: RunId, key: &str) -> Result<Vec<T>> {
-        let select = query_scalar(
-            "SELECT entries FROM transcripts JOIN jobs ON jobs.id = job_id
-             WHERE run_id = $1 AND pass = $2 ORDER BY claim",
-        );
-        let rows: Vec<String> = select.bind(run.0).bind(key).fetch_all(&self.db.pool).await?;
-        rows.iter().map(|entries| from_json(entries)).collect()
+        self.db
+            .json_values(
+                "SELECT entries FROM transcripts JOIN jobs ON jobs.id = job_id
+                 WHERE run_id = $1 AND pass = $2 ORDER BY claim",
+                &[&run, &key],
+            )
+            .await
     }
 }

@@ -9,10 +9,10 @@ use reticent_domain::event::PullTarget;
 use reticent_domain::ids::{PullRef, RunId, Sha};
 use reticent_domain::intake::{self, Latest, Next, Situation};
 use reticent_domain::job::{Output, Skip, Task};
-use sqlx::{query, query_scalar};
 
 use crate::claims::{self, Claim};
 use crate::runs::{self, RunState};
+use crate::sql::Sql;
 use crate::{DAY, Pulls, jobs, millis, pulls, to_json};
 
 /// A pull request as an intake job found it on GitHub.
@@ -48,12 +48,12 @@ impl Pulls {
             return Ok(None);
         }
         let row = pulls::lock(&mut tx, pull).await?;
-        let latest: Option<i64> =
-            query_scalar("SELECT id FROM runs WHERE pull_id = $1 AND generation = $2")
-                .bind(row.id)
-                .bind(row.generation)
-                .fetch_optional(tx.sql())
-                .await?;
+        let latest = tx
+            .optional_value(
+                "SELECT id FROM runs WHERE pull_id = $1 AND generation = $2",
+                &[&row.id, &row.generation],
+            )
+            .await?;
         let latest = match latest {
             Some(latest) => Some(runs::lock(&mut tx, RunId(latest)).await?),
             None => None,
@@ -77,13 +77,11 @@ impl Pulls {
         }
         let starts = matches!(decision.next, Next::Review { .. });
         let generation = row.generation + i64::from(starts);
-        query("UPDATE pulls SET generation = $1, head = $2, held = $3 WHERE id = $4")
-            .bind(generation)
-            .bind(target.head.as_str())
-            .bind(i64::from(decision.is_held))
-            .bind(row.id)
-            .execute(tx.sql())
-            .await?;
+        tx.execute(
+            "UPDATE pulls SET generation = $1, head = $2, held = $3 WHERE id = $4",
+            &[&generation, &target.head.as_str(), &i64::from(decision.is_held), &row.id],
+        )
+        .await?;
         let mut started = None;
         match decision.next {
             Next::Review { asked } => {
@@ -100,13 +98,11 @@ impl Pulls {
         }
         // Reactions are read one last time on closing, and their sweep resumes on reopening. Closing
         // also decides an experiment's trial, and the findings that had no comment.
-        let awaited = query(
+        let awaited =
             "SELECT 1 FROM trials WHERE repo_id = $1 AND number = $2 UNION ALL
-             SELECT 1 FROM outcomes JOIN ledgers ON ledgers.id = ledger_id WHERE repo_id = $1 AND number = $2 LIMIT 1",
-        );
-        let awaited = awaited.bind(pull.repo.key()).bind(pull.number);
+             SELECT 1 FROM outcomes JOIN ledgers ON ledgers.id = ledger_id WHERE repo_id = $1 AND number = $2 LIMIT 1";
         let is_due = is_open != row.is_synced
-            || (!is_open && awaited.fetch_optional(tx.sql()).await?.is_some());
+            || (!is_open && tx.exists(awaited, &[&pull.repo, &pull.number]).await?);
         if is_due && !starts && latest.is_some() {
             jobs::insert(&mut tx, None, &Task::Sync { pull: pull.clone(), answer: None }).await?;
         }
@@ -116,40 +112,34 @@ impl Pulls {
 
     /// Whether a review of this commit has been posted, or is going to be.
     pub async fn has_review(&self, repo_id: i64, head: &Sha) -> Result<bool> {
-        let review = query(
+        self.db.exists(
             "SELECT 1 FROM pulls JOIN runs ON runs.pull_id = pulls.id AND runs.generation = pulls.generation
              WHERE pulls.repo_id = $1 AND state <> 'superseded' AND shadow = 0 AND head = $2 AND target LIKE $3",
-        );
-        let review =
-            review.bind(repo_id).bind(head.as_str()).bind(format!("%\"head\":\"{head}\"%"));
-        Ok(review.fetch_optional(&self.db.pool).await?.is_some())
+            &[&repo_id, &head.as_str(), &format!("%\"head\":\"{head}\"%")],
+        )
+        .await
     }
 
     /// Its runs of the last day that passed their deadline.
     pub async fn count_overdue_runs(&self, pull: &PullRef) -> Result<i64> {
-        Ok(query_scalar(
-            "SELECT COUNT(*) FROM runs JOIN pulls ON pulls.id = pull_id
-             WHERE pulls.repo_id = $1 AND number = $2 AND halt = $3 AND created_at > $4",
-        )
-        .bind(pull.repo.key())
-        .bind(pull.number)
-        .bind(to_json(&Halt::Overdue))
-        .bind(self.db.now() - DAY)
-        .fetch_one(&self.db.pool)
-        .await?)
+        self.db
+            .value(
+                "SELECT COUNT(*) FROM runs JOIN pulls ON pulls.id = pull_id
+                 WHERE pulls.repo_id = $1 AND number = $2 AND halt = $3 AND created_at > $4",
+                &[&pull.repo, &pull.number, &to_json(&Halt::Overdue), &(self.db.now() - DAY)],
+            )
+            .await
     }
 
     /// Its runs of the last two days, at its present head, that ended incomplete.
     pub async fn count_incomplete_runs(&self, pull: &PullRef) -> Result<i64> {
-        Ok(query_scalar(
-            "SELECT COUNT(*) FROM runs JOIN pulls ON pulls.id = pull_id
-             WHERE pulls.repo_id = $1 AND number = $2 AND state = 'incomplete' AND created_at > $3
-               AND target LIKE '%' || pulls.head || '%'",
-        )
-        .bind(pull.repo.key())
-        .bind(pull.number)
-        .bind(self.db.now() - 2 * DAY)
-        .fetch_one(&self.db.pool)
-        .await?)
+        self.db
+            .value(
+                "SELECT COUNT(*) FROM runs JOIN pulls ON pulls.id = pull_id
+                 WHERE pulls.repo_id = $1 AND number = $2 AND state = 'incomplete' AND created_at > $3
+                   AND target LIKE '%' || pulls.head || '%'",
+                &[&pull.repo, &pull.number, &(self.db.now() - 2 * DAY)],
+            )
+            .await
     }
 }

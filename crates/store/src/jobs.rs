@@ -7,10 +7,11 @@ use reticent_domain::admission::Urgency;
 use reticent_domain::event::Event;
 use reticent_domain::ids::JobId;
 use reticent_domain::job::{Role, Task};
-use sqlx::{query, query_as, query_scalar};
+use sqlx::AssertSqlSafe;
 
 use crate::database::Connection;
 use crate::runs::Run;
+use crate::sql::Sql;
 use crate::{Jobs, millis, to_json};
 
 const MAX_SENT_AT_ONCE: i64 = 500;
@@ -21,14 +22,13 @@ impl Jobs {
     /// Records an event and creates its job, unless it has been seen before. Says which.
     pub async fn accept(&self, event: &Event) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        let recorded = query(
-            "INSERT INTO deliveries (guid, received_at) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-        )
-        .bind(&event.delivery)
-        .bind(self.db.now())
-        .execute(tx.sql())
-        .await?;
-        let is_new = recorded.rows_affected() == 1;
+        let recorded = tx
+            .execute(
+                "INSERT INTO deliveries (guid, received_at) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                &[&event.delivery, &self.db.now()],
+            )
+            .await?;
+        let is_new = recorded == 1;
         if is_new {
             match event.hint.clone().into() {
                 // It reads every repository, so one is enough for any number of changes.
@@ -56,11 +56,9 @@ impl Jobs {
             self.db.skip_locked()
         );
         let now = self.db.now();
-        let rows: Vec<(i64, String, Option<String>)> = query_as(sqlx::AssertSqlSafe(sql))
-            .bind(now)
-            .bind(now - millis(resend_after))
-            .bind(MAX_SENT_AT_ONCE)
-            .fetch_all(&self.db.pool)
+        let rows: Vec<(i64, String, Option<String>)> = self
+            .db
+            .rows(AssertSqlSafe(sql), &[&now, &(now - millis(resend_after)), &MAX_SENT_AT_ONCE])
             .await?;
         let role = |name: &str| {
             if name == Role::Publisher.name() { Role::Publisher } else { Role::Worker }
@@ -70,9 +68,8 @@ impl Jobs {
 
     /// For a job whose message was not confirmed.
     pub async fn mark_unsent(&self, job: JobId) -> Result<()> {
-        query("UPDATE jobs SET sent_at = 0 WHERE id = $1 AND state = 'ready'")
-            .bind(job.0)
-            .execute(&self.db.pool)
+        self.db
+            .execute("UPDATE jobs SET sent_at = 0 WHERE id = $1 AND state = 'ready'", &[&job.0])
             .await?;
         Ok(())
     }
@@ -126,9 +123,7 @@ pub(crate) async fn is_waiting(db: &mut Connection, task: &Task, by: i64) -> Res
         "SELECT id FROM jobs WHERE state = 'ready' AND {} AND task = $1 AND not_before <= $2 LIMIT 1",
         if lane.is_some() { "lane = $3" } else { "lane IS NULL AND $3 = ''" }
     );
-    let twin =
-        query(sqlx::AssertSqlSafe(sql)).bind(to_json(task)).bind(by).bind(lane.unwrap_or_default());
-    Ok(twin.fetch_optional(db.sql()).await?.is_some())
+    db.exists(AssertSqlSafe(sql), &[&to_json(task), &by, &lane.unwrap_or_default()]).await
 }
 
 async fn insert_at(
@@ -143,23 +138,24 @@ async fn insert_at(
         Some(run) => (run.urgency, run.trace.clone()),
         None => (urgency(db, task).await? as i64, reticent_telemetry::trace::current()),
     };
-    query(
+    db.execute(
         "INSERT INTO jobs (run_id, key, task, role, lane, priority, not_before, created_at,
                            repo_id, installation, trace)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT (run_id, key) DO NOTHING",
+        &[
+            &run.map(|run| run.id.0),
+            &key,
+            &to_json(task),
+            &task.role().name(),
+            &task.lane(pull),
+            &(task.priority() + urgency),
+            &not_before,
+            &db.now(),
+            &repo.map(|repo| repo.key()),
+            &repo.and_then(|repo| repo.installation),
+            &trace,
+        ],
     )
-    .bind(run.map(|run| run.id.0))
-    .bind(key)
-    .bind(to_json(task))
-    .bind(task.role().name())
-    .bind(task.lane(pull))
-    .bind(task.priority() + urgency)
-    .bind(not_before)
-    .bind(db.now())
-    .bind(repo.map(|repo| repo.key()))
-    .bind(repo.and_then(|repo| repo.installation))
-    .bind(trace)
-    .execute(db.sql())
     .await?;
     Ok(())
 }
@@ -168,14 +164,12 @@ async fn urgency(db: &mut Connection, task: &Task) -> Result<Urgency> {
     let Task::Intake { pull, asked: None, .. } = task else {
         return Ok(Urgency::of(task, 0));
     };
-    let unread: i64 = query_scalar(
-        "SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE state = 'ready' AND repo_id = $1
-                                  AND key = 'intake' AND not_before <= $2 LIMIT $3) AS unread",
-    )
-    .bind(pull.repo.key())
-    .bind(db.now())
-    .bind(Urgency::BACKLOG)
-    .fetch_one(db.sql())
-    .await?;
+    let unread: i64 = db
+        .value(
+            "SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE state = 'ready' AND repo_id = $1
+                                      AND key = 'intake' AND not_before <= $2 LIMIT $3) AS unread",
+            &[&pull.repo, &db.now(), &Urgency::BACKLOG],
+        )
+        .await?;
     Ok(Urgency::of(task, unread))
 }

@@ -9,11 +9,12 @@ use reticent_domain::job::Output;
 use reticent_domain::pass::Attempt;
 use reticent_domain::pause::Pause;
 use serde::Serialize;
-use sqlx::query;
+use sqlx::AssertSqlSafe;
 
 use crate::claims::Claim;
 use crate::database::Connection;
-use crate::rows::{self, Cell};
+use crate::rows;
+use crate::sql::{Sql, cells};
 use crate::{Runs, budgets, millis, pauses, runs, to_json};
 
 #[derive(Default)]
@@ -50,8 +51,7 @@ impl Runs {
             runs::lock(&mut tx, run).await?;
             held += " FOR UPDATE";
         }
-        let held = query(sqlx::AssertSqlSafe(held)).bind(claim.job.0).bind(claim.number);
-        let holds = held.fetch_optional(tx.sql()).await?.is_some();
+        let holds = tx.exists(AssertSqlSafe(held), &[&claim.job.0, &claim.number]).await?;
         let attempts = if holds { &batch.attempts[..] } else { &[] };
         let (mut halt, mut has_new_jobs) = ((!holds).then_some(Halt::Superseded), false);
         if let Some(id) = billed {
@@ -73,8 +73,12 @@ impl Runs {
             }
         }
         let transcripts = attempts.iter().map(|attempt| {
-            let (pass, entries) = (attempt.pass.to_string(), to_json(&attempt.transcript));
-            vec![claim.job.0.into(), (&pass).into(), claim.number.into(), (&entries).into()]
+            cells(&[
+                &claim.job.0,
+                &attempt.pass.to_string(),
+                &claim.number,
+                &to_json(&attempt.transcript),
+            ])
         });
         rows::insert(
             &mut tx,
@@ -95,25 +99,19 @@ impl Runs {
 async fn record_calls(db: &mut Connection, run: RunId, calls: &[CallRecord]) -> Result<()> {
     let time = db.now();
     let row = |CallRecord { pass, model, usage, .. }: &CallRecord| {
-        let (tokens, cost) = (
-            usage.tokens,
-            usage.cost_usd.map(|dollars| Amount::new(0, dollars).nanodollars as i64),
-        );
-        let mut row = vec![
-            run.0.into(),
-            (&pass.to_string()).into(),
-            model.into(),
-            time.into(),
-            Cell::Number(cost),
-        ];
-        let counts = [
-            tokens.input_tokens,
-            tokens.cache_read_tokens,
-            tokens.cache_write_tokens,
-            tokens.output_tokens,
-        ];
-        row.extend(counts.map(|count| Cell::from(count as i64)));
-        row
+        let cost = usage.cost_usd.map(|dollars| Amount::new(0, dollars).nanodollars as i64);
+        let tokens = usage.tokens;
+        cells(&[
+            &run,
+            &pass.to_string(),
+            model,
+            &time,
+            &cost,
+            &tokens.input_tokens,
+            &tokens.cache_read_tokens,
+            &tokens.cache_write_tokens,
+            &tokens.output_tokens,
+        ])
     };
     let into = "calls (run_id, job_key, model, created_at, nanodollars,
         input_tokens, cache_read_tokens, cache_write_tokens, output_tokens)";
@@ -125,15 +123,17 @@ async fn record_passes<T>(db: &mut Connection, run: RunId, attempts: &[Attempt<T
     let row = |Attempt { pass, output, took, .. }: &Attempt<T>| {
         let (state, started_at) =
             (output.as_ref().map_or("ready", Output::state), ended_at - millis(*took));
-        let mut row = vec![
-            run.0.into(),
-            (&pass.to_string()).into(),
-            (&to_json(pass)).into(),
-            state.into(),
-            Cell::Text(output.as_ref().map(to_json)),
-        ];
-        row.extend([1, started_at, started_at, ended_at].map(Cell::from));
-        row
+        cells(&[
+            &run,
+            &pass.to_string(),
+            &to_json(pass),
+            &state,
+            &output.as_ref().map(to_json),
+            &1_i64,
+            &started_at,
+            &started_at,
+            &ended_at,
+        ])
     };
     let conflict =
         "ON CONFLICT (run_id, key) DO UPDATE SET state = excluded.state, output = excluded.output,

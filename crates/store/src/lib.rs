@@ -26,6 +26,7 @@ mod repositories;
 mod retention;
 mod rows;
 mod runs;
+mod sql;
 mod trends;
 mod trials;
 mod usage;
@@ -51,6 +52,7 @@ use serde::de::DeserializeOwned;
 pub use trials::Enrolment;
 
 use crate::database::Database;
+use crate::sql::Sql;
 
 /// In milliseconds.
 const DAY: i64 = 24 * 3_600_000;
@@ -139,8 +141,7 @@ impl Store {
     /// Changes nothing.
     pub async fn pending_migrations(url: &str) -> Result<usize> {
         let (db, migrator) = Database::connect(url).await?;
-        let applied =
-            sqlx::query_scalar("SELECT version FROM _sqlx_migrations").fetch_all(&db.pool).await;
+        let applied = db.values("SELECT version FROM _sqlx_migrations", &[]).await;
         // A new database has no such table.
         let applied: Vec<i64> = applied.unwrap_or_default();
         Ok(migrator.iter().filter(|migration| !applied.contains(&migration.version)).count())
@@ -153,7 +154,7 @@ impl Store {
     /// A write, since a full disk or a read-only replica still answers reads.
     pub async fn ping(&self) -> Result<()> {
         let touch = "INSERT INTO chores (name, done_at) VALUES ('ping', $1) ON CONFLICT (name) DO UPDATE SET done_at = $1";
-        sqlx::query(touch).bind(self.db.now()).execute(&self.db.pool).await?;
+        self.db.execute(touch, &[&self.db.now()]).await?;
         Ok(())
     }
 }

@@ -5,10 +5,10 @@ use reticent_domain::breaker::Halt;
 use reticent_domain::ids::{PullRef, RepoName, RunId};
 use reticent_domain::job::Task;
 use reticent_domain::pause::Pause;
-use sqlx::{query, query_as, query_scalar};
 
 use crate::database::Connection;
-use crate::{Pauses, from_json, jobs, to_json};
+use crate::sql::Sql;
+use crate::{Pauses, jobs, to_json};
 
 /// Who does something, and why.
 pub struct Actor {
@@ -35,15 +35,12 @@ impl Pauses {
     /// Says whether the pause is new.
     pub async fn pause(&self, pause: &Pause, actor: &Actor) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        let added = query(
+        let added = tx.execute(
             "INSERT INTO pauses (key, pause, paused_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            &[&pause.to_string(), &to_json(pause), &self.db.now()],
         )
-        .bind(pause.to_string())
-        .bind(to_json(pause))
-        .bind(self.db.now())
-        .execute(tx.sql())
         .await?;
-        if added.rows_affected() == 0 {
+        if added == 0 {
             return Ok(false);
         }
         audit(&mut tx, actor, &format!("pause {pause}")).await?;
@@ -58,12 +55,14 @@ impl Pauses {
         if pauses.is_empty() {
             return Ok(());
         }
-        let running: Vec<(i64, String)> = query_as(
-            "SELECT runs.id, name FROM runs JOIN repositories ON repositories.id = repo_id
-             WHERE state = 'running'",
-        )
-        .fetch_all(&self.db.pool)
-        .await?;
+        let running: Vec<(i64, String)> = self
+            .db
+            .rows(
+                "SELECT runs.id, name FROM runs JOIN repositories ON repositories.id = repo_id
+                 WHERE state = 'running'",
+                &[],
+            )
+            .await?;
         for (run, repo) in running {
             let repo = repo.parse()?;
             if pauses.iter().any(|pause| pause.stops_repository(&repo)) {
@@ -76,23 +75,21 @@ impl Pauses {
     /// Gives the number of pull requests that are looked at again, or `None` if there is no such pause.
     pub async fn resume(&self, pause: &Pause, actor: &Actor) -> Result<Option<usize>> {
         let mut tx = self.db.begin().await?;
-        let paused_at: Option<i64> =
-            query_scalar("DELETE FROM pauses WHERE key = $1 RETURNING paused_at")
-                .bind(pause.to_string())
-                .fetch_optional(tx.sql())
-                .await?;
+        let paused_at: Option<i64> = tx
+            .optional_value(
+                "DELETE FROM pauses WHERE key = $1 RETURNING paused_at",
+                &[&pause.to_string()],
+            )
+            .await?;
         let Some(paused_at) = paused_at else { return Ok(None) };
         // Runs wait for a paused model, until their deadline.
-        let held: Vec<String> = query_scalar(
-            "SELECT reference FROM pulls WHERE held = 1 OR id IN (
-                 SELECT pull_id FROM runs WHERE ended_at > $1 AND halt = $2)",
-        )
-        .bind(paused_at)
-        .bind(to_json(&Halt::Overdue))
-        .fetch_all(tx.sql())
-        .await?;
-        let mut pulls =
-            held.iter().map(|pull| from_json(pull)).collect::<Result<Vec<PullRef>>>()?;
+        let mut pulls: Vec<PullRef> = tx
+            .json_values(
+                "SELECT reference FROM pulls WHERE held = 1 OR id IN (
+                     SELECT pull_id FROM runs WHERE ended_at > $1 AND halt = $2)",
+                &[&paused_at, &to_json(&Halt::Overdue)],
+            )
+            .await?;
         pulls.retain(|pull| {
             matches!(pause, Pause::Model(_)) || pause.stops_repository(&pull.repo.name)
         });
@@ -110,12 +107,13 @@ impl Pauses {
 
     /// The last entries, oldest first.
     pub async fn audit_log(&self, count: u32) -> Result<Vec<AuditEntry>> {
-        let rows: Vec<(i64, String, String, String)> = query_as(
-            "SELECT acted_at, actor, action, reason FROM audit_log ORDER BY id DESC LIMIT $1",
-        )
-        .bind(i64::from(count))
-        .fetch_all(&self.db.pool)
-        .await?;
+        let rows = self
+            .db
+            .rows(
+                "SELECT acted_at, actor, action, reason FROM audit_log ORDER BY id DESC LIMIT $1",
+                &[&count],
+            )
+            .await?;
         let entry =
             |(at, name, action, reason)| AuditEntry { at, actor: Actor { name, reason }, action };
         Ok(rows.into_iter().rev().map(entry).collect())
@@ -123,13 +121,11 @@ impl Pauses {
 }
 
 pub(crate) async fn audit(db: &mut Connection, actor: &Actor, action: &str) -> Result<()> {
-    query("INSERT INTO audit_log (acted_at, actor, action, reason) VALUES ($1, $2, $3, $4)")
-        .bind(db.now())
-        .bind(&actor.name)
-        .bind(action)
-        .bind(&actor.reason)
-        .execute(db.sql())
-        .await?;
+    db.execute(
+        "INSERT INTO audit_log (acted_at, actor, action, reason) VALUES ($1, $2, $3, $4)",
+        &[&db.now(), &actor.name, &action, &actor.reason],
+    )
+    .await?;
     Ok(())
 }
 
@@ -138,20 +134,15 @@ pub(crate) async fn follow_rename(db: &mut Connection, old: &str, new: &RepoName
     let of =
         |name: &str| name.to_owned().try_into().map(Pause::Repository).map_err(anyhow::Error::msg);
     let (old, new) = (of(old)?, of(new.as_str())?);
-    query(
+    db.execute(
         "UPDATE pauses SET key = $1, pause = $2
          WHERE key = $3 AND NOT EXISTS (SELECT 1 FROM pauses WHERE key = $1)",
+        &[&new.to_string(), &to_json(&new), &old.to_string()],
     )
-    .bind(new.to_string())
-    .bind(to_json(&new))
-    .bind(old.to_string())
-    .execute(db.sql())
     .await?;
     Ok(())
 }
 
 pub(crate) async fn all(db: &mut Connection) -> Result<Vec<Pause>> {
-    let rows: Vec<String> =
-        query_scalar("SELECT pause FROM pauses ORDER BY paused_at").fetch_all(db.sql()).await?;
-    rows.iter().map(|pause| from_json(pause)).collect()
+    db.json_values("SELECT pause FROM pauses ORDER BY paused_at", &[]).await
 }

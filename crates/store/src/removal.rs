@@ -4,54 +4,50 @@
 use anyhow::Result;
 use reticent_domain::ids::{Repo, RunId};
 use reticent_domain::settings::REMOVED_REPOSITORY_DAYS;
-use sqlx::{query, query_as, query_scalar};
 
 use crate::pauses::{self, Actor};
 use crate::repositories::PARKED;
 use crate::runs::{self, RunState};
+use crate::sql::Sql;
 use crate::{DAY, Repositories, ledger, retention};
 
 impl Repositories {
     /// Ends its reviews. Their checks are completed, and its pull requests looked at, if it comes back.
     pub async fn retire(&self, repo: &Repo) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        let removed =
-            query("UPDATE repositories SET removed_at = $1 WHERE id = $2 AND installation = $3");
-        let removed = removed
-            .bind(self.db.now())
-            .bind(repo.key())
-            .bind(repo.installation)
-            .execute(tx.sql())
+        let removed = tx
+            .execute(
+                "UPDATE repositories SET removed_at = $1 WHERE id = $2 AND installation = $3",
+                &[&self.db.now(), &repo, &repo.installation],
+            )
             .await?;
-        if removed.rows_affected() == 0 {
+        if removed == 0 {
             // It has been seen under another installation meanwhile.
             return Ok(());
         }
-        query(
+        tx.execute(
             "UPDATE pulls SET held = 1, synced_at = NULL WHERE repo_id = $1
                AND (synced_at IS NOT NULL OR id IN (SELECT pull_id FROM runs WHERE state = 'running'))",
+            &[&repo],
         )
-        .bind(repo.key())
-        .execute(tx.sql())
         .await?;
-        let running = query_scalar(
-            "SELECT id FROM runs WHERE repo_id = $1 AND state = 'running' ORDER BY id",
-        );
-        for id in running.bind(repo.key()).fetch_all(tx.sql()).await? {
+        let running = "SELECT id FROM runs WHERE repo_id = $1 AND state = 'running' ORDER BY id";
+        for id in tx.values(running, &[repo]).await? {
             let run = runs::lock(&mut tx, RunId(id)).await?;
             if run.state == RunState::Running {
                 runs::supersede(&mut tx, &run).await?;
             }
         }
-        query("DELETE FROM jobs WHERE repo_id = $1 AND run_id IS NULL AND state IN ('ready', 'running')")
-            .bind(repo.key())
-            .execute(tx.sql())
-            .await?;
-        query("UPDATE jobs SET not_before = $2, state = 'ready', sent_at = 0 WHERE repo_id = $1 AND state IN ('ready', 'running')")
-            .bind(repo.key())
-            .bind(PARKED)
-            .execute(tx.sql())
-            .await?;
+        tx.execute(
+            "DELETE FROM jobs WHERE repo_id = $1 AND run_id IS NULL AND state IN ('ready', 'running')",
+            &[&repo],
+        )
+        .await?;
+        tx.execute(
+            "UPDATE jobs SET not_before = $2, state = 'ready', sent_at = 0 WHERE repo_id = $1 AND state IN ('ready', 'running')",
+            &[&repo, &PARKED],
+        )
+        .await?;
         let actor = Actor { name: "GitHub".into(), reason: "the App no longer has it".into() };
         pauses::audit(&mut tx, &actor, &format!("remove repository {}", repo.name)).await?;
         tx.commit().await
@@ -63,10 +59,10 @@ impl Repositories {
     }
 
     async fn removed_before(&self, time: i64) -> Result<Vec<Repo>> {
-        let rows =
-            query_as("SELECT id, name, installation FROM repositories WHERE removed_at < $1");
-        let rows: Vec<(i64, String, Option<i64>)> =
-            rows.bind(time).fetch_all(&self.db.pool).await?;
+        let rows: Vec<(i64, String, Option<i64>)> = self
+            .db
+            .rows("SELECT id, name, installation FROM repositories WHERE removed_at < $1", &[&time])
+            .await?;
         rows.into_iter()
             .map(|(id, name, installation)| Ok(Repo::from_key(id, &name, installation)?))
             .collect()
@@ -76,19 +72,19 @@ impl Repositories {
     pub async fn purge(&self, repo: &Repo, actor: &Actor) -> Result<()> {
         let mut tx = self.db.begin().await?;
         let still_removed =
-            query("UPDATE repositories SET name = name WHERE id = $1 AND removed_at IS NOT NULL");
-        if still_removed.bind(repo.key()).execute(tx.sql()).await?.rows_affected() == 0 {
+            "UPDATE repositories SET name = name WHERE id = $1 AND removed_at IS NOT NULL";
+        if tx.execute(still_removed, &[repo]).await? == 0 {
             return Ok(());
         }
-        query("DELETE FROM pulls WHERE repo_id = $1").bind(repo.key()).execute(tx.sql()).await?;
-        query("DELETE FROM jobs WHERE run_id IS NULL AND (repo_id = $1 OR task LIKE $2)")
-            .bind(repo.key())
-            .bind(format!("%\"repo\":{{\"id\":{},%", repo.id))
-            .execute(tx.sql())
-            .await?;
+        tx.execute("DELETE FROM pulls WHERE repo_id = $1", &[&repo]).await?;
+        tx.execute(
+            "DELETE FROM jobs WHERE run_id IS NULL AND (repo_id = $1 OR task LIKE $2)",
+            &[&repo, &format!("%\"repo\":{{\"id\":{},%", repo.id)],
+        )
+        .await?;
         ledger::purge(&mut tx, repo).await?;
         retention::forget_unused_prompts(&mut tx).await?;
-        query("DELETE FROM trials WHERE repo_id = $1").bind(repo.key()).execute(tx.sql()).await?;
+        tx.execute("DELETE FROM trials WHERE repo_id = $1", &[&repo]).await?;
         pauses::audit(&mut tx, actor, &format!("purge repository {}", repo.name)).await?;
         tx.commit().await
     }
@@ -102,8 +98,12 @@ impl Repositories {
             self.removed_before(self.db.now() - i64::from(REMOVED_REPOSITORY_DAYS) * DAY).await?
         {
             self.purge(&repo, &actor).await?;
-            let forget = query("DELETE FROM repositories WHERE id = $1 AND removed_at IS NOT NULL");
-            forget.bind(repo.key()).execute(&self.db.pool).await?;
+            self.db
+                .execute(
+                    "DELETE FROM repositories WHERE id = $1 AND removed_at IS NOT NULL",
+                    &[&repo],
+                )
+                .await?;
         }
         Ok(())
     }

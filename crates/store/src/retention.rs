@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use reticent_domain::settings::Retention;
-use sqlx::query;
 
 use crate::database::Connection;
+use crate::sql::Sql;
 use crate::{Chores, DAY};
 
 /// Enterprise Server can deliver a webhook again for seven days.
@@ -61,7 +61,7 @@ impl Chores {
         ];
         for (days, deletion) in deletions {
             let before = self.db.now() - i64::from(days) * DAY;
-            while query(deletion).bind(before).execute(&self.db.pool).await?.rows_affected() > 0 {}
+            while self.db.execute(deletion, &[&before]).await? > 0 {}
         }
         crate::Repositories::of(&self.db).purge_those_long_gone().await?;
         forget_unused_prompts(&mut self.db.acquire().await?).await
@@ -69,8 +69,10 @@ impl Chores {
 }
 
 pub(crate) async fn forget_unused_prompts(db: &mut Connection) -> Result<()> {
-    query("DELETE FROM prompts WHERE NOT EXISTS (SELECT 1 FROM runs WHERE runs.prompts = hash)")
-        .execute(db.sql())
-        .await?;
+    db.execute(
+        "DELETE FROM prompts WHERE NOT EXISTS (SELECT 1 FROM runs WHERE runs.prompts = hash)",
+        &[],
+    )
+    .await?;
     Ok(())
 }

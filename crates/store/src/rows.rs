@@ -1,35 +1,12 @@
 //! Statements with a number of rows or values that is only known when they run.
 
 use anyhow::Result;
-use sqlx::{AssertSqlSafe, query};
+use sqlx::AssertSqlSafe;
 
 use crate::database::Connection;
+use crate::sql::{Cell, Parameter, Sql};
 
 const ROWS_PER_STATEMENT: usize = 200;
-
-pub(crate) enum Cell {
-    Number(Option<i64>),
-    Text(Option<String>),
-}
-
-impl From<i64> for Cell {
-    fn from(number: i64) -> Self {
-        Self::Number(Some(number))
-    }
-}
-
-/// PostgreSQL takes no NUL in a text.
-impl<T: AsRef<str> + ?Sized> From<&T> for Cell {
-    fn from(text: &T) -> Self {
-        Self::Text(Some(text.as_ref().replace('\0', "")))
-    }
-}
-
-impl From<Option<&str>> for Cell {
-    fn from(text: Option<&str>) -> Self {
-        text.map_or(Self::Text(None), Self::from)
-    }
-}
 
 /// For `IN (…)`. An empty list matches nothing.
 pub(crate) fn numbers(numbers: &[i64]) -> String {
@@ -39,6 +16,23 @@ pub(crate) fn numbers(numbers: &[i64]) -> String {
 /// `count` placeholders, from `$first` on.
 pub(crate) fn placeholders(first: usize, count: usize) -> String {
     list((first..first + count).map(|number| format!("${number}")))
+}
+
+/// Placeholders for `VALUES`, from `$1` on.
+pub(crate) fn values(rows: usize, width: usize) -> String {
+    list((0..rows).map(|row| format!("({})", placeholders(row * width + 1, width))))
+}
+
+pub(crate) fn parameters(all: &[impl Parameter]) -> Vec<&dyn Parameter> {
+    all.iter().map(|one| one as _).collect()
+}
+
+/// PostgreSQL takes no NUL in a text.
+fn without_nuls(cell: &Cell) -> Cell {
+    match cell {
+        Cell::Text(Some(text)) => text.replace('\0', "").cell(),
+        other => other.clone(),
+    }
 }
 
 /// PostgreSQL would give each sum as a decimal.
@@ -60,21 +54,10 @@ pub(crate) fn insert<'a>(
     let rows: Vec<_> = rows.into_iter().collect();
     async move {
         for batch in rows.chunks(ROWS_PER_STATEMENT) {
-            let width = batch[0].len();
-            let values = list(
-                (0..batch.len()).map(|row| format!("({})", placeholders(row * width + 1, width))),
-            );
-            let mut statement =
-                query(AssertSqlSafe(format!("INSERT INTO {into} VALUES {values} {on_conflict}")));
-            for row in batch {
-                for cell in row {
-                    statement = match cell {
-                        Cell::Number(number) => statement.bind(*number),
-                        Cell::Text(text) => statement.bind(text.clone()),
-                    };
-                }
-            }
-            statement.execute(db.sql()).await?;
+            let values = values(batch.len(), batch[0].len());
+            let sql = format!("INSERT INTO {into} VALUES {values} {on_conflict}");
+            let cells = Vec::from_iter(batch.iter().flatten().map(without_nuls));
+            db.execute(AssertSqlSafe(sql), &parameters(&cells)).await?;
         }
         Ok(())
     }

@@ -12,10 +12,11 @@ use reticent_domain::outputs::Outputs;
 use reticent_domain::report::{Report, Status};
 use reticent_domain::usage::{Tokens, Usage};
 use serde::de::DeserializeOwned;
+use sqlx::Row;
 use sqlx::any::AnyRow;
-use sqlx::{Row, query, query_as, query_scalar};
 
 use crate::database::Connection;
+use crate::sql::{Sql, cells, statement};
 use crate::{Runs, from_json, from_optional_json, jobs, rows, to_json, trends};
 
 const NANOS: f64 = 1e9;
@@ -96,26 +97,18 @@ impl Runs {
 
     /// Ends a run that was not posted, and so does not count as a review once the repository is live.
     pub async fn end_shadow_run(&self, run: RunId, report: &Report) -> Result<()> {
-        query("UPDATE runs SET shadow = 1 WHERE id = $1")
-            .bind(run.0)
-            .execute(&self.db.pool)
-            .await?;
+        self.db.execute("UPDATE runs SET shadow = 1 WHERE id = $1", &[&run]).await?;
         self.end_run(run, report).await
     }
 
     pub async fn run(&self, id: RunId) -> Result<Run> {
-        let row = query(concat!("SELECT ", run_columns!(), " FROM runs WHERE id = $1")).bind(id.0);
+        let row = statement(concat!("SELECT ", run_columns!(), " FROM runs WHERE id = $1"), &[&id]);
         read_run(id, &row.fetch_one(&self.db.pool).await?)
     }
 
     /// The report that was published.
     pub async fn report(&self, run: RunId) -> Result<Option<Report>> {
-        from_optional_json(
-            query_scalar("SELECT report FROM runs WHERE id = $1")
-                .bind(run.0)
-                .fetch_one(&self.db.pool)
-                .await?,
-        )
+        from_optional_json(self.db.value("SELECT report FROM runs WHERE id = $1", &[&run]).await?)
     }
 
     /// What the planner left for the passes, and its prompts unless it holds them itself.
@@ -123,20 +116,20 @@ impl Runs {
         &self,
         run: RunId,
     ) -> Result<Option<(Brief, Option<Prompts>)>> {
-        let select = query_as(
+        let (brief, prompts) = self.db.row(
             "SELECT brief, texts FROM runs LEFT JOIN prompts ON hash = runs.prompts WHERE id = $1",
-        );
-        let (brief, prompts) = select.bind(run.0).fetch_one(&self.db.pool).await?;
+            &[&run],
+        )
+        .await?;
         Ok(from_optional_json(brief)?.zip(Some(from_optional_json(prompts)?)))
     }
 
     pub async fn usage(&self, run: RunId) -> Result<Usage> {
-        let rows: Vec<(i64, i64, i64, i64, Option<i64>)> = query_as(
+        let rows: Vec<(i64, i64, i64, i64, Option<i64>)> = self.db.rows(
             "SELECT input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, nanodollars
              FROM calls WHERE run_id = $1",
+            &[&run],
         )
-        .bind(run.0)
-        .fetch_all(&self.db.pool)
         .await?;
         let mut total = Usage::default();
         for (input, read, written, output, nanodollars) in rows {
@@ -157,8 +150,7 @@ impl Runs {
             "SELECT 'pass', pass, output FROM passes WHERE run_id = $1 AND output IS NOT NULL
             UNION ALL SELECT 'job', task, output FROM jobs WHERE run_id = $1 AND output IS NOT NULL
                 AND (key = 'plan' OR (role = 'worker' AND state = 'failed'))";
-        let rows: Vec<(String, String, String)> =
-            query_as(select).bind(run.0).fetch_all(&self.db.pool).await?;
+        let rows: Vec<(String, String, String)> = self.db.rows(select, &[&run]).await?;
         let mut outputs = Outputs::default();
         for (kind, name, output) in rows {
             let output = from_json(&output)?;
@@ -207,22 +199,23 @@ pub(crate) async fn insert(
     not_before: i64,
 ) -> Result<RunId> {
     let repo = &target.pull.repo;
-    let id = query_scalar(
+    let id = db.value(
         "INSERT INTO runs (uid, pull_id, generation, target, asked, created_at, stage, not_before,
                            repo_id, installation, trace)
          VALUES ($1, $2, $3, $4, $5, $6, 'waiting', $7, $8, $9, $10) RETURNING id",
+        &[
+            &format!("{:032x}", fastrand::u128(..)),
+            &pull_id,
+            &generation,
+            &to_json(target),
+            &asked.as_ref().map(to_json),
+            &db.now(),
+            &not_before,
+            &repo,
+            &repo.installation,
+            &reticent_telemetry::trace::current(),
+        ],
     )
-    .bind(format!("{:032x}", fastrand::u128(..)))
-    .bind(pull_id)
-    .bind(generation)
-    .bind(to_json(target))
-    .bind(asked.as_ref().map(to_json))
-    .bind(db.now())
-    .bind(not_before)
-    .bind(repo.key())
-    .bind(repo.installation)
-    .bind(reticent_telemetry::trace::current())
-    .fetch_one(db.sql())
     .await?;
     Ok(RunId(id))
 }
@@ -234,14 +227,12 @@ pub(crate) async fn end(
     state: &str,
     report: Option<String>,
 ) -> Result<bool> {
-    let ended = query("UPDATE runs SET state = $1, report = $2, ended_at = $3 WHERE id = $4 AND state = 'running'")
-        .bind(state)
-        .bind(report)
-        .bind(db.now())
-        .bind(run.0)
-        .execute(db.sql())
-        .await?;
-    Ok(ended.rows_affected() == 1)
+    let ended = db.execute(
+        "UPDATE runs SET state = $1, report = $2, ended_at = $3 WHERE id = $4 AND state = 'running'",
+        &[&state, &report, &db.now(), &run],
+    )
+    .await?;
+    Ok(ended == 1)
 }
 
 /// Its publish job remains, to cancel the check, unless it never got far enough to have one.
@@ -257,37 +248,28 @@ pub(crate) async fn supersede(db: &mut Connection, run: &Run) -> Result<()> {
 /// Cancels the run's passes, and goes straight to publishing.
 pub(crate) async fn cut_short(db: &mut Connection, run: &Run, why: Halt) -> Result<()> {
     halt(db, run.id, why).await?;
-    query(
+    db.execute(
         "UPDATE jobs SET state = 'cancelled', ended_at = $1
            WHERE run_id = $2 AND role = 'worker' AND state IN ('ready', 'running')",
+        &[&db.now(), &run.id],
     )
-    .bind(db.now())
-    .bind(run.id.0)
-    .execute(db.sql())
     .await?;
     publish(db, run).await
 }
 
 /// From here on the run takes up none of its repository's room.
 async fn publish(db: &mut Connection, run: &Run) -> Result<()> {
-    query("UPDATE runs SET stage = 'publishing' WHERE id = $1")
-        .bind(run.id.0)
-        .execute(db.sql())
-        .await?;
+    db.execute("UPDATE runs SET stage = 'publishing' WHERE id = $1", &[&run.id]).await?;
     jobs::insert(db, Some(run), &Task::Publish).await
 }
 
 async fn halt(db: &mut Connection, run: RunId, halt: Halt) -> Result<()> {
-    query("UPDATE runs SET halt = $1 WHERE id = $2")
-        .bind(to_json(&halt))
-        .bind(run.0)
-        .execute(db.sql())
-        .await?;
+    db.execute("UPDATE runs SET halt = $1 WHERE id = $2", &[&to_json(&halt), &run]).await?;
     Ok(())
 }
 
 pub(crate) async fn mention(db: &mut Connection, run: RunId, findings: Vec<&String>) -> Result<()> {
-    let rows = findings.into_iter().map(|id| vec![id.into(), run.0.into()]);
+    let rows = findings.into_iter().map(|id| cells(&[id, &run]));
     rows::insert(db, "mentions", "ON CONFLICT DO NOTHING", rows).await
 }
 
@@ -298,18 +280,17 @@ pub(crate) async fn lock(db: &mut Connection, id: RunId) -> Result<Run> {
 
 /// Adds to a run's record, trips its breaker if need be, and holds its row lock from then on.
 pub(crate) async fn tally(db: &mut Connection, id: RunId, add: Health) -> Result<Run> {
-    let row = query(concat!(
+    let sql = concat!(
         "UPDATE runs SET answered_passes = answered_passes + $1, failed_passes = failed_passes + $2,
                          unusable_replies = unusable_replies + $3, tokens = tokens + $4
          WHERE id = $5
          RETURNING failed_passes, unusable_replies, tokens, max_tokens, ",
         run_columns!()
-    ))
-    .bind(add.answered_passes as i64)
-    .bind(add.failed_passes as i64)
-    .bind(add.unusable_replies as i64)
-    .bind(add.tokens as i64)
-    .bind(id.0)
+    );
+    let row = statement(
+        sql,
+        &[&add.answered_passes, &add.failed_passes, &add.unusable_replies, &add.tokens, &id],
+    )
     .fetch_one(db.sql())
     .await?;
     let mut run = read_run(id, &row)?;
@@ -335,10 +316,8 @@ pub(crate) async fn move_on(db: &mut Connection, run: &Run) -> Result<bool> {
     if run.state != RunState::Running || !run.is_reviewing() {
         return Ok(false);
     }
-    let rows: Vec<(String, String)> = query_as("SELECT task, state FROM jobs WHERE run_id = $1")
-        .bind(run.id.0)
-        .fetch_all(db.sql())
-        .await?;
+    let rows: Vec<(String, String)> =
+        db.rows("SELECT task, state FROM jobs WHERE run_id = $1", &[&run.id]).await?;
     let jobs = rows.iter().map(|(task, state)| {
         Ok((from_json(task)?, !matches!(state.as_str(), "ready" | "running")))
     });

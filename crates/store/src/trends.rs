@@ -4,9 +4,10 @@ use anyhow::Result;
 use reticent_domain::ids::RunId;
 use reticent_domain::report::{Report, Status};
 use reticent_domain::trend::Period;
-use sqlx::{AssertSqlSafe, query, query_as};
+use sqlx::AssertSqlSafe;
 
 use crate::database::Connection;
+use crate::sql::Sql;
 use crate::{DAY, History, LedgerSummary, rows};
 
 impl History {
@@ -28,8 +29,8 @@ impl History {
             let sql = format!(
                 "SELECT day, {sums} FROM {table} WHERE day >= $1 AND day < $2 {narrowing} GROUP BY day"
             );
-            let select = query_as(AssertSqlSafe(sql)).bind(first).bind(first + i64::from(days));
-            let rows: Vec<(i64, i64, i64, i64, i64)> = select.fetch_all(&self.db.pool).await?;
+            let rows =
+                self.db.rows(AssertSqlSafe(sql), &[&first, &(first + i64::from(days))]).await?;
             let read = |(day, a, b, c, d): (i64, i64, i64, i64, i64)| {
                 ((day - first) as usize, [a, b, c, d].map(|sum| sum as u64))
             };
@@ -61,8 +62,7 @@ impl History {
         let sql = format!(
             "SELECT ledger_id, {sums} FROM outcome_days WHERE ledger_id IN ({ids}) GROUP BY ledger_id"
         );
-        let rows: Vec<(i64, i64, i64, i64, i64)> =
-            query_as(AssertSqlSafe(sql)).fetch_all(&self.db.pool).await?;
+        let rows = self.db.rows(AssertSqlSafe(sql), &[]).await?;
         let read = |row: (i64, i64, i64, i64, i64)| {
             let [posted, accepted, rejected, ignored] =
                 [row.1, row.2, row.3, row.4].map(|sum| sum as u64);
@@ -74,16 +74,14 @@ impl History {
 
 /// For a run that has just ended.
 pub(crate) async fn count_review(db: &mut Connection, run: RunId, report: &Report) -> Result<()> {
-    query(
+    db.execute(
         "INSERT INTO review_days AS old
          SELECT ended_at / 86400000, repo_id, 1, $2, ended_at - created_at FROM runs
          WHERE id = $1 AND repo_id IS NOT NULL AND shadow = 0
          ON CONFLICT (day, repo_id) DO UPDATE SET reviews = old.reviews + 1, silent = old.silent + $2,
              milliseconds = old.milliseconds + excluded.milliseconds",
+        &[&run, &i64::from(report.status == Status::Complete && report.findings.is_empty())],
     )
-    .bind(run.0)
-    .bind(i64::from(report.status == Status::Complete && report.findings.is_empty()))
-    .execute(db.sql())
     .await?;
     Ok(())
 }

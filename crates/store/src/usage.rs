@@ -9,9 +9,10 @@ use reticent_domain::books::{Charge, Settlement};
 use reticent_domain::budget::Amount;
 use reticent_domain::spending::{DailyUsage, Spending};
 use reticent_domain::usage::Tokens;
-use sqlx::{AssertSqlSafe, query_as};
+use sqlx::AssertSqlSafe;
 
 use crate::database::Connection;
+use crate::sql::{Parameter, Sql, cells};
 use crate::{Accounts, DAY, rows};
 
 const EPOCH: Date = Date::constant(1970, 1, 1);
@@ -30,10 +31,11 @@ const SUMS: [&str; 9] = [
 impl Accounts {
     /// From the first day to the last, both included.
     pub async fn daily_usage(&self, first: Date, last: Date) -> Result<Vec<DailyUsage>> {
-        let sql = "SELECT day, repository, model, calls, input_tokens, cache_read_tokens, cache_write_tokens,
-                          output_tokens, nanodollars, unpriced_calls, presumed_tokens, presumed_nanodollars
-                   FROM daily_usage WHERE day BETWEEN $1 AND $2";
-        self.read_usage(sql.into(), first, last).await
+        let sql = format!(
+            "SELECT day, repository, model, {} FROM daily_usage WHERE day BETWEEN $1 AND $2",
+            SUMS.join(", ")
+        );
+        self.read_usage(sql, first, last).await
     }
 
     /// One sum for each repository, under the first day on which it spent anything and no model.
@@ -47,10 +49,12 @@ impl Accounts {
 
     async fn read_usage(&self, sql: String, first: Date, last: Date) -> Result<Vec<DailyUsage>> {
         type Row = (i64, String, String, i64, i64, i64, i64, i64, i64, i64, i64, i64);
-        let rows: Vec<Row> = query_as(AssertSqlSafe(sql))
-            .bind(i64::from((first - EPOCH).get_days()))
-            .bind(i64::from((last - EPOCH).get_days()))
-            .fetch_all(&self.db.pool)
+        let rows = self
+            .db
+            .rows(
+                AssertSqlSafe(sql),
+                &[&i64::from((first - EPOCH).get_days()), &i64::from((last - EPOCH).get_days())],
+            )
             .await?;
         let read = |row: Row| DailyUsage {
             day: EPOCH + row.0.days(),
@@ -102,10 +106,7 @@ pub(crate) async fn add(db: &mut Connection, settled: &[(Charge, Settlement)]) -
     }
     let day = db.now() / DAY;
     let rows = sums.into_iter().map(|((repository, model), sum)| {
-        [day.into(), repository.into(), model.into()]
-            .into_iter()
-            .chain(sum.map(|value| (value as i64).into()))
-            .collect()
+        [cells(&[&day, repository, model]), sum.iter().map(u64::cell).collect()].concat()
     });
     let additions =
         SUMS.map(|column| format!("{column} = old.{column} + excluded.{column}")).join(", ");

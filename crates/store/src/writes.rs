@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use reticent_domain::ids::JobId;
 use reticent_domain::pacing::{self, HOUR_SPAN, Log, Purpose, Write};
 use reticent_domain::settings::GitHubSettings;
-use sqlx::{query, query_as, query_scalar};
 
 use crate::database::Connection;
+use crate::sql::Sql;
 use crate::{WriteLog, millis};
 
 impl WriteLog {
@@ -28,13 +28,10 @@ impl WriteLog {
         };
         let wait = blocked.max(log.wait_to_write());
         if wait.is_none() {
-            query(
+            tx.execute(
                 "INSERT INTO github_writes (installation, repo_id, written_at) VALUES ($1, $2, $3)",
+                &[&installation, &repo_id, &log.now],
             )
-            .bind(installation)
-            .bind(repo_id)
-            .bind(log.now)
-            .execute(tx.sql())
             .await?;
         }
         tx.commit().await?;
@@ -58,14 +55,13 @@ impl WriteLog {
         if log.wait_to_begin(repo_id, purpose, 0).is_none() {
             return Ok(None);
         }
-        let ahead: i64 = query_scalar(
-            "SELECT COUNT(*) FROM jobs WHERE state = 'ready' AND role = 'publisher'
-               AND installation = $1 AND key IN ('publish', 'wave-through') AND id < $2",
-        )
-        .bind(installation)
-        .bind(job.0)
-        .fetch_one(db.sql())
-        .await?;
+        let ahead: i64 = db
+            .value(
+                "SELECT COUNT(*) FROM jobs WHERE state = 'ready' AND role = 'publisher'
+                   AND installation = $1 AND key IN ('publish', 'wave-through') AND id < $2",
+                &[&installation, &job.0],
+            )
+            .await?;
         Ok(log.wait_to_begin(repo_id, purpose, ahead as usize))
     }
 
@@ -77,10 +73,12 @@ impl WriteLog {
     }
 
     pub async fn blocked_for(&self, installation: i64) -> Result<Option<Duration>> {
-        let until = query_scalar("SELECT blocked_until FROM installations WHERE id = $1");
-        Ok(until
-            .bind(installation)
-            .fetch_optional(&self.db.pool)
+        Ok(self
+            .db
+            .optional_value(
+                "SELECT blocked_until FROM installations WHERE id = $1",
+                &[&installation],
+            )
             .await?
             .and_then(|time| time_until(time, self.db.now())))
     }
@@ -89,7 +87,7 @@ impl WriteLog {
     pub async fn recent_writes(&self) -> Result<Vec<(i64, i64)>> {
         let counts = "SELECT installation, COUNT(*) FROM github_writes WHERE written_at > $1
                       GROUP BY installation ORDER BY 2 DESC";
-        Ok(query_as(counts).bind(self.db.now() - HOUR_SPAN).fetch_all(&self.db.pool).await?)
+        self.db.rows(counts, &[&(self.db.now() - HOUR_SPAN)]).await
     }
 }
 
@@ -102,13 +100,7 @@ async fn block(db: &mut Connection, installation: i64, until: i64) -> Result<i64
     let upsert = "INSERT INTO installations AS old (id, blocked_until) VALUES ($1, $2) ON CONFLICT (id)
          DO UPDATE SET blocked_until = CASE WHEN old.blocked_until > $2 THEN old.blocked_until ELSE $2 END
          RETURNING blocked_until";
-    query_scalar(upsert)
-        .bind(installation)
-        .bind(until)
-        .fetch_all(db.sql())
-        .await?
-        .pop()
-        .context("an upsert gave no row")
+    db.values(upsert, &[&installation, &until]).await?.pop().context("an upsert gave no row")
 }
 
 /// The writes that count against a limit.
@@ -118,13 +110,12 @@ async fn recent(
     limits: &GitHubSettings,
 ) -> Result<Vec<Write>> {
     let Some(span) = pacing::span(limits) else { return Ok(Vec::new()) };
-    let rows: Vec<(i64, i64)> = query_as(
-        "SELECT written_at, repo_id FROM github_writes
-         WHERE installation = $1 AND written_at > $2 ORDER BY written_at",
-    )
-    .bind(installation)
-    .bind(db.now() - span)
-    .fetch_all(db.sql())
-    .await?;
+    let rows = db
+        .rows(
+            "SELECT written_at, repo_id FROM github_writes
+             WHERE installation = $1 AND written_at > $2 ORDER BY written_at",
+            &[&installation, &(db.now() - span)],
+        )
+        .await?;
     Ok(rows.into_iter().map(|(at, repository)| Write { at, repository }).collect())
 }

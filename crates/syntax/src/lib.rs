@@ -117,6 +117,10 @@ pub trait Walk<'t>: Sized {
     fn above(self) -> impl Iterator<Item = Node<'t>>;
     /// The named children that are not comments.
     fn parts(self) -> Vec<Node<'t>>;
+
+    fn parts_of_kind(self, kind: &str) -> impl Iterator<Item = Node<'t>> {
+        self.parts().into_iter().filter(move |part| part.kind() == kind)
+    }
     fn field(self, name: &str) -> Option<Node<'t>>;
 }
 

@@ -6,7 +6,7 @@ use opentelemetry::KeyValue;
 
 use crate::metrics::Labels;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Gauge {
     QueuedJobs,
     QueueAge,

@@ -5,6 +5,8 @@ use std::sync::{LazyLock, Mutex};
 
 use opentelemetry::KeyValue;
 
+use crate::metrics::Labels;
+
 const MAX_VALUES: usize = 50;
 const MAX_VALUE_BYTES: usize = 128;
 
@@ -22,7 +24,7 @@ impl Seen {
 }
 
 /// After its first [`MAX_VALUES`] values, a label reads `other`.
-pub fn bounded(labels: &[(&'static str, &str)]) -> Vec<KeyValue> {
+pub fn bounded(labels: &Labels<'_>) -> Vec<KeyValue> {
     static SEEN: LazyLock<Mutex<Seen>> = LazyLock::new(Mutex::default);
     let mut seen = SEEN.lock().expect("no panic while locked");
     labels

@@ -8,4 +8,4 @@ mod setup;
 pub mod trace;
 
 pub use gauges::{Gauge, Reading, report};
-pub use setup::{Options, Telemetry};
+pub use setup::Telemetry;

@@ -86,5 +86,6 @@ histograms! {
 /// A series that begins with its first increment shows no increase. Only those without labels can
 /// be known beforehand.
 pub(crate) fn start_at_zero() {
-    [&REDELIVERIES, &REDIS_FAILURES].into_iter().for_each(|counter| counter.add(0.0, &[]));
+    REDELIVERIES.add(0.0, &[]);
+    REDIS_FAILURES.add(0.0, &[]);
 }

@@ -1,6 +1,6 @@
 //! Starts logging and the exporters, as the standard `OTEL_*` variables ask.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, stderr};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -18,15 +18,9 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
 
 use crate::trace::TRACE_ID_FIELD;
+use crate::{gauges, metrics};
 
 const FLUSH_TIME: Duration = Duration::from_secs(3);
-
-pub struct Options<'a> {
-    /// The service's name, unless the variables give another.
-    pub name: &'a str,
-    /// Directives for `EnvFilter`.
-    pub log_filter: &'a str,
-}
 
 /// Sends what is still buffered when it is dropped.
 pub struct Telemetry {
@@ -38,8 +32,11 @@ pub struct Telemetry {
 impl Telemetry {
     /// Logs go to standard error: readable on a terminal, and JSON lines otherwise. Call this
     /// outside any async runtime, as the exporters have threads of their own.
-    pub fn start(options: &Options<'_>) -> Result<Self> {
-        let resource = resource(options.name);
+    ///
+    /// `name` is the service's name, unless the variables give another. `log_filter` holds
+    /// directives for `EnvFilter`.
+    pub fn start(name: &str, log_filter: &str) -> Result<Self> {
+        let resource = resource(name);
         // Without an exporter, spans still get the ids that tie the logs of one review together.
         let mut tracer = SdkTracerProvider::builder().with_resource(resource.clone());
         if exports("TRACES")? {
@@ -58,16 +55,16 @@ impl Telemetry {
         }
         let (tracer, meter) = (tracer.build(), meter.build());
         opentelemetry::global::set_meter_provider(meter.clone());
-        crate::gauges::register();
-        crate::metrics::start_at_zero();
+        gauges::register();
+        metrics::start_at_zero();
 
-        let logs = fmt::layer().with_writer(std::io::stderr);
-        let logs = if std::io::stderr().is_terminal() {
+        let logs = fmt::layer().with_writer(stderr);
+        let logs = if stderr().is_terminal() {
             logs.with_target(false).boxed()
         } else {
             logs.json().flatten_event(true).with_span_list(false).boxed()
         };
-        let events = EnvFilter::new(options.log_filter).and(filter_fn(|item| item.is_event()));
+        let events = EnvFilter::new(log_filter).and(filter_fn(|item| item.is_event()));
         // Asked afresh for each span. With a cached answer, a library that only asks whether it may
         // log leaves its "no" behind, and the thread's next span is lost.
         let context = dynamic_filter_fn(|item, _| {

@@ -52,18 +52,20 @@ pub async fn examine(process: &Process, fetches: bool, chart: &mut Chart) -> Res
     } else if faults.is_empty() {
         chart.note("Installations", Verdict::Good(count(installations.len(), "installation")))?;
     }
-    faults.into_iter().try_for_each(|fault| chart.note("Installations", fault))?;
-    match installations.iter().find(|installation| fetches && installation.suspended_at.is_none()) {
-        Some(installation) => {
-            let remedy =
-                "git has its own settings: https_proxy, and GIT_SSL_CAINFO or GIT_SSL_CAPATH.";
-            chart.note(
-                "Fetching",
-                fetch(&github, installation).await.unwrap_or_else(|error| bad(error, remedy)),
-            )
-        }
-        None => Ok(()),
+    for fault in faults {
+        chart.note("Installations", fault)?;
     }
+    if fetches
+        && let Some(installation) =
+            installations.iter().find(|installation| installation.suspended_at.is_none())
+    {
+        let remedy = "git has its own settings: https_proxy, and GIT_SSL_CAINFO or GIT_SSL_CAPATH.";
+        chart.note(
+            "Fetching",
+            fetch(&github, installation).await.unwrap_or_else(|error| bad(error, remedy)),
+        )?;
+    }
+    Ok(())
 }
 
 fn complete(missing: Vec<String>, verb: &str) -> Verdict {

@@ -68,12 +68,10 @@ pub async fn run(role: Option<Roles>, config: Option<&Path>) -> Result<Exit> {
 }
 
 fn likely_role(secrets: &Secrets) -> Roles {
-    if secrets.open_the_dashboard()
-        && secrets.get(WEBHOOK_SECRET).or(secrets.get(PRIVATE_KEY)).is_none()
-    {
+    if secrets.open_the_dashboard() && !secrets.has(WEBHOOK_SECRET) && !secrets.has(PRIVATE_KEY) {
         return Roles::Dashboard;
     }
-    match [AMQP_URL, DATABASE_URL, REDIS_URL].map(|name| secrets.get(name).is_some()) {
+    match [AMQP_URL, DATABASE_URL, REDIS_URL].map(|name| secrets.has(name)) {
         [false, ..] => Roles::Serve,
         [true, false, _] => Roles::Ingest,
         [true, true, true] => Roles::Worker,
@@ -83,46 +81,45 @@ fn likely_role(secrets: &Secrets) -> Roles {
 
 async fn examine(role: Roles, process: &Process, chart: &mut Chart) -> Result<()> {
     use Roles::{Dashboard, Ingest, Publisher, Serve, Worker};
-    let has = |name| process.secrets.get(name).is_some();
+    let secrets = &process.secrets;
+    let reviews = matches!(role, Serve | Worker);
     let name = clap::ValueEnum::to_possible_value(&role).unwrap_or_default();
     chart.note(
         "Settings",
         Verdict::Good(format!("valid; checking what `reticent {}` needs", name.get_name())),
     )?;
     if matches!(role, Serve | Ingest) {
-        let secret = process.secrets.require(WEBHOOK_SECRET);
+        let secret = secrets.require(WEBHOOK_SECRET);
         let remedy = "It is the secret in the App's webhook settings.";
         chart.note(
             "Webhook secret",
             secret.map_or_else(|error| bad(error, remedy), |_| Verdict::Good("set".into())),
         )?;
     }
-    if role == Dashboard || (role == Serve && process.secrets.open_the_dashboard()) {
+    if role == Dashboard || (role == Serve && secrets.open_the_dashboard()) {
         chart.note("Dashboard", dashboard(process))?;
     }
-    if matches!(role, Ingest | Worker | Publisher) || (role == Dashboard && has(AMQP_URL)) {
+    if matches!(role, Ingest | Worker | Publisher) || (role == Dashboard && secrets.has(AMQP_URL)) {
         chart.note("RabbitMQ", servers::broker(process).await)?;
     }
     if matches!(role, Worker | Publisher)
-        || (matches!(role, Serve | Dashboard) && has(DATABASE_URL))
+        || (matches!(role, Serve | Dashboard) && secrets.has(DATABASE_URL))
     {
         chart.note("Database", servers::database(process).await)?;
     }
-    if role == Worker || (role == Serve && has(REDIS_URL)) {
+    if role == Worker || (role == Serve && secrets.has(REDIS_URL)) {
         chart.note("Redis", servers::redis(process).await)?;
     }
-    if matches!(role, Serve | Worker) {
+    if reviews {
         chart.note("Data folder", servers::data_folder(process))?;
         chart.note("git", servers::git().await)?;
     }
     if !matches!(role, Ingest | Dashboard) {
-        github::examine(process, matches!(role, Serve | Worker), chart).await?;
+        github::examine(process, reviews, chart).await?;
     }
-    if matches!(role, Serve | Worker) {
+    if reviews {
         models::examine(process, chart).await?;
-        servers::trackers(process)
-            .into_iter()
-            .try_for_each(|verdict| chart.note("Tickets", verdict))?;
+        servers::trackers(process, chart)?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use reticent_model::{Prices, ProbeError};
+use reticent_model::{CallError, Prices};
 
 use super::{Chart, Verdict, bad};
 use crate::process::Process;
@@ -24,12 +24,9 @@ pub async fn examine(process: &Process, chart: &mut Chart) -> Result<()> {
         .filter_map(|pass| settings.review.model_named(pass, None));
     let mut distinct = BTreeMap::new();
     for choice in choices {
-        distinct.extend(
-            [choice.model]
-                .into_iter()
-                .chain(choice.fallback)
-                .map(|model| (model.to_string(), (model, choice.thinking))),
-        );
+        for model in [choice.model].into_iter().chain(choice.fallback) {
+            distinct.insert(model.to_string(), (model, choice.thinking));
+        }
     }
     if distinct.is_empty() {
         let remedy = "Set RETICENT_MODEL, and its provider's key.".into();
@@ -44,26 +41,27 @@ pub async fn examine(process: &Process, chart: &mut Chart) -> Result<()> {
             .probe(&model, thinking, settings.review.limits.max_output_tokens.get())
             .await
         {
-            Ok(()) if prices.of(&model).is_some() => {
+            Ok(false) => Verdict::Bad(
+                "it answered, but did not call the tool that it was asked to".into(),
+                "Choose a model that can call tools, or switch them on in its server.".into(),
+            ),
+            Ok(true) if prices.of(&model).is_some() => {
                 Verdict::Good("answers, and calls tools".into())
             }
-            Ok(()) => Verdict::Doubtful(
+            Ok(true) => Verdict::Doubtful(
                 "answers and calls tools, but has no price".into(),
                 format!("Set `prices.\"{name}\"`, or only the budgets in tokens hold."),
             ),
             Err(error) => {
                 let remedy = match error {
-                    ProbeError::Unreachable(_) => {
+                    CallError::Transient(..) | CallError::Interrupted(_) | CallError::TimedOut => {
                         "Check its URL and HTTPS_PROXY, and the provider's status."
                     }
-                    ProbeError::Refused(_) => {
+                    CallError::Rejected(_) => {
                         "Check the provider's key, the model's name and `thinking`."
                     }
-                    ProbeError::Unpaid(_) => "Check the account's credit and spending limit.",
-                    ProbeError::Garbled => "Check its URL, and the provider's `api` setting.",
-                    ProbeError::NoToolCall => {
-                        "Choose a model that can call tools, or switch them on in its server."
-                    }
+                    CallError::Unpaid(_) => "Check the account's credit and spending limit.",
+                    CallError::Garbled => "Check its URL, and the provider's `api` setting.",
                 };
                 bad(error, remedy)
             }

@@ -1,12 +1,12 @@
 //! The machine, and the servers beside it.
 
-use anyhow::anyhow;
+use anyhow::{Result, anyhow};
 use reticent_domain::settings::Tracker;
 use reticent_limits::Redis;
 use reticent_store::Store;
 use reticent_tickets::{JIRA_TOKEN, LINEAR_KEY};
 
-use super::{Verdict, bad};
+use super::{Chart, Verdict, bad};
 use crate::environment::{AMQP_URL, DATABASE_URL, REDIS_URL};
 use crate::process::Process;
 
@@ -50,23 +50,26 @@ pub async fn redis(process: &Process) -> Verdict {
 }
 
 /// No ticket is known to try, so only what is set can be checked.
-pub fn trackers(process: &Process) -> Vec<Verdict> {
+pub fn trackers(process: &Process, chart: &mut Chart) -> Result<()> {
     let tickets = &process.settings().tickets;
     let is_used = |tracker| tickets.projects.values().any(|project| project.tracker == tracker);
     let needs = [
         (Tracker::Jira, "`tickets.jira_url`", tickets.jira_url.is_some()),
-        (Tracker::Jira, JIRA_TOKEN, process.secrets.get(JIRA_TOKEN).is_some()),
-        (Tracker::Linear, LINEAR_KEY, process.secrets.get(LINEAR_KEY).is_some()),
+        (Tracker::Jira, JIRA_TOKEN, process.secrets.has(JIRA_TOKEN)),
+        (Tracker::Linear, LINEAR_KEY, process.secrets.has(LINEAR_KEY)),
     ];
-    let missing = needs.into_iter().filter(|&(tracker, _, is_set)| is_used(tracker) && !is_set);
-    missing
-        .map(|(_, name, _)| {
-            Verdict::Bad(
-                format!("{name} is not set"),
-                "A project in `tickets.projects` needs it.".into(),
-            )
-        })
-        .collect()
+    for (tracker, name, is_set) in needs {
+        if is_used(tracker) && !is_set {
+            chart.note(
+                "Tickets",
+                Verdict::Bad(
+                    format!("{name} is not set"),
+                    "A project in `tickets.projects` needs it.".into(),
+                ),
+            )?;
+        }
+    }
+    Ok(())
 }
 
 /// One that does not exist yet is not created.

@@ -17,11 +17,12 @@ impl Access {
     /// A `[ledger]` table in the command's own settings shows what those would do, where that
     /// needs no outcome to be moved under the service's feet.
     pub async fn to_read(process: &Process) -> Result<Self> {
-        if !process.has_store() {
+        let store = if process.has_store() {
+            process.store().await?
+        } else {
             warn(&process.no_store());
-        }
-        let store =
-            if process.has_store() { process.store().await? } else { Store::in_memory().await? };
+            Store::in_memory().await?
+        };
         let (mut access, own) =
             (Self::to_write(store, process).await?, &process.settings().review.ledger);
         if process.operator.file.sets(&["ledger"]) {

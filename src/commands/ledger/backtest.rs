@@ -13,7 +13,7 @@ use crate::args::{BacktestArgs, TextFormat};
 use crate::output::Table;
 use crate::process::Process;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Counts {
     said: usize,
     fixed: usize,
@@ -59,21 +59,12 @@ pub async fn run(args: &BacktestArgs, process: &Process) -> Result<String> {
             Sequel::Unknown => "not known".into(),
             Sequel::Stands => "still there".into(),
         };
-        list.push([
-            commit.short().into(),
-            date.clone(),
-            format!("{}:{}", finding.file, finding.start_line),
-            finding.rule.to_string(),
-            later,
-        ]);
+        let place = format!("{}:{}", finding.file, finding.start_line);
+        list.push_mixed(&[&commit.short(), date, &place, &finding.rule, &later]);
     }
     let mut sums = Table::new(["pattern", "rule", "said", "fixed later", "not known"]);
     for (Cohort { pattern, rule }, Counts { said, fixed, unknown }) in cohorts {
-        sums.push(
-            [pattern, rule]
-                .into_iter()
-                .chain([said, fixed, unknown].map(|count| count.to_string())),
-        );
+        sums.push_mixed(&[&pattern, &rule, &said, &fixed, &unknown]);
     }
     let tables = if findings.is_empty() {
         String::new()

@@ -30,10 +30,10 @@ fn read(path: &Path, order: Option<DateOrder>) -> Result<Export> {
     let text = decode_exactly(&bytes).map_err(|line| {
         anyhow!("{name}, line {line}: it is not UTF-8 text; save it as CSV in UTF-8")
     })?;
-    let text = text.as_str();
+
     ensure!(!text.trim().is_empty(), "{name} is empty");
     let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    let export = if is_json { Export::from_json(text) } else { Export::from_csv(text, order) };
+    let export = if is_json { Export::from_json(&text) } else { Export::from_csv(&text, order) };
     export.map_err(|problem| anyhow!("{name}: {problem}"))
 }
 

@@ -92,15 +92,13 @@ async fn pin(
     target: PinTarget,
     voice: Voice,
 ) -> Result<String> {
-    let (pin, actor) = (
-        Pin::new(&target.pattern, &target.rule, voice).map_err(anyhow::Error::msg)?,
-        Actor::from(target.actor),
-    );
+    let Actor { name: by, reason } = target.actor.into();
+    let at = jiff::Timestamp::now().as_millisecond();
     let pin = Pin {
-        by: actor.name,
-        reason: actor.reason,
-        at: jiff::Timestamp::now().as_millisecond(),
-        ..pin
+        by,
+        reason,
+        at,
+        ..Pin::new(&target.pattern, &target.rule, voice).map_err(anyhow::Error::msg)?
     };
     let ledger = store.ledgers.open_ledger(&target.repository, &settings).await?;
     store.ledgers.pin(&ledger, &pin).await?;

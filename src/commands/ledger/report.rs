@@ -59,16 +59,12 @@ pub async fn cohorts(
                 cohort.pattern.clone(),
                 cohort.rule.clone(),
                 voice.to_string(),
+                tally.accepted.to_string(),
+                tally.rejected().to_string(),
+                tally.ignored.to_string(),
+                tally.undecided.to_string(),
             ];
-            row.extend(
-                [
-                    tally.accepted as f64,
-                    tally.rejected(),
-                    tally.ignored as f64,
-                    tally.undecided as f64,
-                ]
-                .map(|count| count.to_string()),
-            );
+
             for share in [tally.acceptance(), tally.rejection()] {
                 match share {
                     _ if !is_csv => row.push(shown(share)),
@@ -78,11 +74,9 @@ pub async fn cohorts(
                     None => row.extend([""; 3].map(String::from)),
                 }
             }
-            table.push(
-                row.into_iter()
-                    .chain([source.name().into(), mode.to_string()])
-                    .chain(is_csv.then(|| reason.clone())),
-            );
+            row.extend([source.name().into(), mode.to_string()]);
+            row.extend(is_csv.then(|| reason.clone()));
+            table.push(row);
             cohorts.push(to_json(ledger, mode, &decision));
         }
         pins.extend(policy.record.pins.into_iter().map(|pin| (ledger, pin)));
@@ -98,11 +92,7 @@ pub async fn cohorts(
         ReportFormat::Table => {
             let pins: String =
                 pins.iter().map(|(ledger, pin)| format!("In {}, {pin}\n", ledger.name)).collect();
-            let table = if table.is_empty() {
-                "The ledger has no outcomes yet.\n".into()
-            } else {
-                table.aligned()
-            };
+            let table = table.aligned_or("The ledger has no outcomes yet.\n");
             format!("{table}{}{pins}", if pins.is_empty() { "" } else { "\n" })
         }
     })
@@ -119,22 +109,21 @@ pub async fn changes(store: &Store, ledgers: &[Ledger], format: ReportFormat) ->
             json["repository"] = json!(ledger.name);
             changes.push(json);
             let VoiceChange { at, from, decision: Decision { cohort, voice, reason, .. } } = change;
-            table.push([
-                time(at),
-                ledger.name.to_string(),
-                cohort.pattern,
-                cohort.rule,
-                from.to_string(),
-                voice.to_string(),
-                reason,
+            table.push_mixed(&[
+                &time(at),
+                &ledger.name,
+                &cohort.pattern,
+                &cohort.rule,
+                &from,
+                &voice,
+                &reason,
             ]);
         }
     }
     Ok(match format {
         ReportFormat::Csv => table.csv()?,
         ReportFormat::Json => format!("{:#}\n", json!({"changes": changes})),
-        ReportFormat::Table if table.is_empty() => "No voice has changed yet.\n".into(),
-        ReportFormat::Table => table.aligned(),
+        ReportFormat::Table => table.aligned_or("No voice has changed yet.\n"),
     })
 }
 

@@ -11,6 +11,7 @@ use reticent_github::NewApp;
 use super::install_url;
 use crate::args::SetupArgs;
 use crate::environment;
+use crate::operator::create_folder;
 
 const SETTINGS: &str = "reticent.toml";
 const KEY: &str = "app.pem";
@@ -18,7 +19,7 @@ const SECRET: &str = "webhook-secret";
 const CLIENT_SECRET: &str = "client-secret";
 
 pub fn prepare(folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    create_folder(folder)?;
     tempfile::tempfile_in(folder)
         .with_context(|| format!("cannot write in {}", folder.display()))?;
     for path in [SETTINGS, KEY, SECRET, CLIENT_SECRET].map(|name| folder.join(name)) {

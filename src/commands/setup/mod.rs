@@ -90,7 +90,7 @@ async fn start(
     Query(visit): Query<Visit>,
 ) -> Result<Html<String>, Refusal> {
     setup.check(&visit)?;
-    let SetupArgs { url, org, name, resolve_threads, .. } = &setup.args;
+    let SetupArgs { url, dashboard_url, org, name, resolve_threads, .. } = &setup.args;
     // An App's name is unique on its GitHub.
     let name = name
         .clone()
@@ -102,9 +102,7 @@ async fn start(
         redirect_url,
         resolves_threads: *resolve_threads,
     };
-    let manifest = setup
-        .args
-        .dashboard_url
+    let manifest = dashboard_url
         .as_ref()
         .map_or(manifest.to_json(), |url| manifest.with_dashboard(url.as_str()));
     let page = html! {

@@ -10,7 +10,7 @@ use super::InLedger;
 use super::heat_map::changes_table;
 use super::ledgers::shares;
 use crate::format::{self, UNKNOWN};
-use crate::layout::{self, HtmlPage, Paging, ROWS_PER_PAGE, Tab};
+use crate::layout::{self, HtmlPage, Paging, ROWS_PER_PAGE, Tab, card};
 use crate::links;
 use crate::problem::{Problem, Result};
 use crate::viewer::Viewer;
@@ -23,7 +23,7 @@ pub async fn page(
     Query(cohort): Query<Cohort>,
     Query(paging): Query<Paging>,
 ) -> Result<HtmlPage> {
-    if [&cohort.pattern, &cohort.rule].iter().any(|part| part.contains('\0')) {
+    if cohort.pattern.contains('\0') || cohort.rule.contains('\0') {
         return Err(Problem::NotFound);
     }
     let store = &viewer.dashboard.store;
@@ -55,7 +55,7 @@ pub async fn page(
             p { (shares(&tally)) }
             @if viewer.may_pin(&ledger) { (pin_form(&viewer, &ledger, &cohort, voice)) }
         }
-        @if !changes.is_empty() { section.card { h2 { "Changes of voice" } (changes_table(&ledger, &changes)) } }
+        @if !changes.is_empty() { (card("Changes of voice", changes_table(&ledger, &changes))) }
         section.card { h2 { "Outcomes" } (outcomes(&ledger, &entries, "This repository has none in this cohort.")) (more) }
     };
     Ok(layout::page(&viewer, Tab::Ledger, &cohort.rule, body))
@@ -111,5 +111,5 @@ fn outcomes(ledger: &Ledger, entries: &[StoredOutcome], when_empty: &str) -> Mar
         }
     };
     let headings = ["Raised (UTC)", "Pull request", "Finding", "Shown as", "Outcome", "Note"];
-    layout::table(&headings, &Vec::from_iter(entries.iter().map(row)), when_empty)
+    layout::table(&headings, entries.iter().map(row), when_empty)
 }

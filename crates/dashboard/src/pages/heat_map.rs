@@ -10,7 +10,7 @@ use reticent_store::{Ledger, VoiceChange};
 
 use super::InLedger;
 use crate::format::{self, UNKNOWN};
-use crate::layout::{self, HtmlPage, Paging, Tab};
+use crate::layout::{self, HtmlPage, Paging, Tab, card};
 use crate::links;
 use crate::problem::Result;
 use crate::viewer::Viewer;
@@ -45,8 +45,8 @@ pub async fn page(
             @if patterns.is_empty() { p.empty { "Nothing has been posted here yet." } } @else { (grid(&ledger, &patterns, &policy)) }
             (more)
         }
-        section.card { h2 { "Changes of voice" } (changes_table(&ledger, &changes)) }
-        section.card { h2 { "Pins" } (pins(&viewer, &ledger, &policy.record.pins)) }
+        (card("Changes of voice", changes_table(&ledger, &changes)))
+        (card("Pins", pins(&viewer, &ledger, &policy.record.pins)))
     };
     Ok(layout::page(&viewer, Tab::Ledger, ledger.name.as_str(), body))
 }
@@ -121,7 +121,7 @@ pub fn changes_table(ledger: &Ledger, changes: &[VoiceChange]) -> Markup {
     };
     layout::table(
         &["Time (UTC)", "Cohort", "Voice", "Evidence"],
-        &Vec::from_iter(changes.iter().map(row)),
+        changes.iter().map(row),
         "No voice has changed yet.",
     )
 }
@@ -144,7 +144,7 @@ fn pins(viewer: &Viewer, ledger: &Ledger, pins: &[Pin]) -> Markup {
     let nothing = "Nothing is pinned. A cohort's page has the form for it.";
     layout::table(
         &["Time (UTC)", "Covers", "Voice", "By", "Action"],
-        &Vec::from_iter(pins.iter().rev().map(row)),
+        pins.iter().rev().map(row),
         nothing,
     )
 }

@@ -1,5 +1,7 @@
 //! The repositories that have a ledger.
 
+use std::collections::HashMap;
+
 use axum::Extension;
 use axum::extract::Query;
 use maud::{Markup, html};
@@ -39,18 +41,10 @@ pub async fn page(
         viewer.ledgers().await?.into_iter().filter(|ledger| ledger.name.as_str().contains(&wanted));
     let mut ledgers: Vec<_> = matching.skip(paging.skip() as usize).collect();
     let more = paging.cut(&mut ledgers, "/ledger", &[("name", &wanted)]);
-    let totals = viewer
-        .dashboard
-        .store
-        .history
-        .totals(&Vec::from_iter(ledgers.iter().map(|ledger| ledger.id)))
-        .await?;
+    let ids = Vec::from_iter(ledgers.iter().map(|ledger| ledger.id));
+    let totals = HashMap::<_, _>::from_iter(viewer.dashboard.store.history.totals(&ids).await?);
     let row = |ledger: &LedgerSummary| {
-        let total = totals
-            .iter()
-            .find(|(id, _)| *id == ledger.id)
-            .map(|(_, total)| *total)
-            .unwrap_or_default();
+        let total = totals.get(&ledger.id).copied().unwrap_or_default();
         let tally = total.tally();
         html! {
             td { a href=(links::ledger(&ledger.name)) { (ledger.name) } }
@@ -84,7 +78,7 @@ pub async fn page(
                 button { "Find" }
             }
         }
-        section.card { (layout::table(&headings, &Vec::from_iter(ledgers.iter().map(row)), nothing)) (more) }
+        section.card { (layout::table(&headings, ledgers.iter().map(row), nothing)) (more) }
     };
     Ok(layout::page(&viewer, Tab::Ledger, "Ledger", body))
 }

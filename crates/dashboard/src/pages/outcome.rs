@@ -6,7 +6,7 @@ use reticent_domain::ledger::{Voice, WHOLE};
 use reticent_store::{OutcomeFilter, StoredOutcome};
 
 use super::{InLedger, OutcomeId};
-use crate::layout::{self, HtmlPage, Tab};
+use crate::layout::{self, HtmlPage, Tab, card};
 use crate::problem::{Problem, Result};
 use crate::{format, links};
 
@@ -37,11 +37,10 @@ pub async fn page(
                 dt { "Raised" }
                 dd {
                     (format::time(outcome.posted_at)) " UTC, "
-                    @match (&finding_id, &run_uid) {
-                        (Some(finding), Some(run)) => { "as " code { (finding) } " in " a href=(links::run(run)) { "this run" } }
-                        (Some(finding), None) => { "as " code { (finding) } }
-                        (None, _) => "imported",
-                    }
+                    @if let Some(finding) = &finding_id {
+                        "as " code { (finding) }
+                        @if let Some(run) = &run_uid { " in " a href=(links::run(run)) { "this run" } }
+                    } @else { "imported" }
                 }
                 dt { "Shown as" } dd { (layout::voice(outcome.shown_as)) }
                 dt { "Outcome" }
@@ -54,7 +53,7 @@ pub async fn page(
             }
         }
         @if outcome.shown_as == Voice::Shadow && viewer.may_grade(&ledger) {
-            section.card { h2 { "Should this have been said?" } (layout::form(&viewer, &links::outcome(&ledger.name, id), grading)) }
+            (card("Should this have been said?", layout::form(&viewer, &links::outcome(&ledger.name, id), grading)))
         }
     };
     Ok(layout::page(&viewer, Tab::Ledger, title, body))

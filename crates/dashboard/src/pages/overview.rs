@@ -46,60 +46,65 @@ pub async fn load(viewer: &Viewer, scope: &OverviewQuery) -> Result<Vec<(Date, P
         .collect())
 }
 
-struct Metric {
-    name: &'static str,
-    meaning: String,
-    value: fn(&Period) -> Option<f64>,
-    show: fn(f64) -> String,
-    /// The lowest top of its scale.
-    scale: f64,
-}
-
-fn metrics(total: &Period) -> [Metric; 6] {
-    let metric = |name, value, show, scale, meaning| Metric { name, meaning, value, show, scale };
+fn cards(total: &Period, periods: &[(Date, Period)]) -> [Markup; 6] {
+    // `scale` is the lowest top of the chart's scale.
+    let card =
+        |name, value: fn(&Period) -> Option<f64>, show: fn(f64) -> String, scale, meaning: &str| {
+            let point = |(date, period): &(Date, Period)| {
+                (date.strftime("%-d %b").to_string(), value(period))
+            };
+            html! {
+                section.card {
+                    h2 { (name) }
+                    p.figure { (value(total).map_or(UNKNOWN.into(), show)) }
+                    p.muted.small { (meaning) }
+                    (chart::line(name, &Vec::from_iter(periods.iter().map(point)), scale, show))
+                }
+            }
+        };
     let (reviews, decided) =
         (number(total.reviews), number(total.tally().decided().round() as u64));
     let spent = match total.cost_usd() {
         Some(dollars) => format!("{} in all", format::dollars(dollars)),
         None => "unknown, as some calls have no price".into(),
     };
-    let posted: fn(&Period) -> Option<f64> = |period| Some(period.posted as f64);
+
     [
-        metric(
+        card(
             "Acceptance",
             Period::acceptance,
-            format::percent as fn(f64) -> String,
+            format::percent,
             1.0,
-            format!("of {decided} decided findings were fixed"),
+            &format!("of {decided} decided findings were fixed"),
         ),
-        metric(
+        card(
             "Silence rate",
             Period::silence_rate,
             format::percent,
             1.0,
-            format!("of {reviews} reviews had nothing to say"),
+            &format!("of {reviews} reviews had nothing to say"),
         ),
-        metric(
+        card(
             "Time to review",
             Period::mean_review_seconds,
             format::duration,
             0.0,
-            "on average, from the push to the result".into(),
+            "on average, from the push to the result",
         ),
-        metric("Cost per review", Period::cost_per_review, format::dollars, 0.0, spent),
-        metric(
+        card("Cost per review", Period::cost_per_review, format::dollars, 0.0, &spent),
+        card(
             "Cost per accepted finding",
             Period::cost_per_accepted,
             format::dollars,
             0.0,
-            "high on recent days, until people have reacted".into(),
+            "high on recent days, until people have reacted",
         ),
-        metric(
+        card(
             "Findings posted",
-            posted,
+            |period| Some(period.posted as f64),
             |count| number(count as u64),
             2.0,
-            total.tally().to_string(),
+            &total.tally().to_string(),
         ),
     ]
 }
@@ -116,19 +121,7 @@ pub async fn page(
         .zip(days.chunks(size))
         .map(|(dates, days)| (dates[0], Period::total(days)))
         .collect();
-    let card = |metric: &Metric| -> Markup {
-        let point = |(date, period): &(Date, Period)| {
-            (date.strftime("%-d %b").to_string(), (metric.value)(period))
-        };
-        html! {
-            section.card {
-                h2 { (metric.name) }
-                p.figure { ((metric.value)(&total).map_or(UNKNOWN.into(), metric.show)) }
-                p.muted.small { (metric.meaning) }
-                (chart::line(metric.name, &Vec::from_iter(periods.iter().map(point)), metric.scale, metric.show))
-            }
-        }
-    };
+
     let subject = match scope.repository.as_str() {
         "" if viewer.is_operator() => "All repositories",
         "" => "The repositories that you can read",
@@ -147,7 +140,7 @@ pub async fn page(
                 }
             }
         }
-        div.cards { @for metric in &metrics(&total) { (card(metric)) } }
+        div.cards { @for card in cards(&total, &periods) { (card) } }
     };
     Ok(layout::page(&viewer, Tab::Overview, "Overview", body))
 }

@@ -10,7 +10,7 @@ use reticent_queue::Queue;
 use reticent_store::{Backlog, DeadJob};
 
 use crate::format::{self, number};
-use crate::layout::{self, HtmlPage, Tab};
+use crate::layout::{self, HtmlPage, Tab, card};
 use crate::problem::Result;
 use crate::viewer::{Viewer, Viewing};
 
@@ -92,13 +92,10 @@ pub async fn page(Extension(viewer): Viewing) -> Result<HtmlPage> {
             }
         }
         div.halves {
-            section.card { h2 { "Jobs" } (layout::table(&["Role", "Running#", "Due#", "Delayed#", "Oldest due#"], &Vec::from_iter(backlogs.iter().map(backlog)), "")) }
-            section.card { h2 { "Waiting runs" } (layout::table(&["Repository", "Runs#"], &Vec::from_iter(waiting), "No run is waiting.")) }
+            (card("Jobs", layout::table(&["Role", "Running#", "Due#", "Delayed#", "Oldest due#"], backlogs.iter().map(backlog), "")))
+            (card("Waiting runs", layout::table(&["Repository", "Runs#"], waiting, "No run is waiting.")))
         }
-        section.card {
-            h2 { "The last jobs that were given up" }
-            (layout::table(&["Job", "Ended (UTC)", "Task", "Of", "Reason"], &Vec::from_iter(dead_jobs.iter().map(dead)), "Nothing has been given up."))
-        }
+        (card("The last jobs that were given up", layout::table(&["Job", "Ended (UTC)", "Task", "Of", "Reason"], dead_jobs.iter().map(dead), "Nothing has been given up.")))
     };
     Ok(layout::page(&viewer, Tab::Queues, "Queues", body))
 }

@@ -12,7 +12,7 @@ use reticent_github::Host;
 use reticent_store::{Run, RunState, RunStep};
 
 use crate::format::{self, number};
-use crate::layout::{self, HtmlPage, Tab};
+use crate::layout::{self, HtmlPage, Tab, card};
 use crate::problem::Result;
 use crate::viewer::{Viewer, Viewing};
 use crate::{chart, links};
@@ -82,11 +82,11 @@ pub async fn page(Extension(viewer): Viewing, Path(uid): Path<String>) -> Result
                 @for reason in &report.reasons { p.notice { (reason) } }
                 @for note in &report.notes { p.muted.small { (note) } }
             }
-            section.card { h2 { "From raised to posted" } (layout::table(&["Stage", "Findings#", "Share"], &Vec::from_iter(funnel.iter().map(stage)), "")) }
+            (card("From raised to posted", layout::table(&["Stage", "Findings#", "Share"], funnel.iter().map(stage), "")))
         }
-        section.card { h2 { "Timeline" } (timeline(&run, &steps)) }
-        section.card { h2 { "Candidates" } (candidates(&report, &memory)) }
-        @if !report.skipped.is_empty() { section.card { h2 { "Left out" } (layout::table(&["File", "Why"], &Vec::from_iter(left_out), "")) } }
+        (card("Timeline", timeline(&run, &steps)))
+        (card("Candidates", candidates(&report, &memory)))
+        @if !report.skipped.is_empty() { (card("Left out", layout::table(&["File", "Why"], left_out, ""))) }
     };
     Ok(layout::page(&viewer, Tab::Runs, &format!("{repo}#{pull}"), body))
 }
@@ -119,7 +119,7 @@ fn timeline(run: &Run, steps: &[RunStep]) -> Markup {
     );
     layout::table(
         &["Pass", "State", &span, "Took#", "Calls#", "Tokens#"],
-        &Vec::from_iter(steps.iter().map(row)),
+        steps.iter().map(row),
         "The run is waiting for its turn.",
     )
 }
@@ -147,7 +147,6 @@ fn candidates(report: &Report, memory: &Memory) -> Markup {
     let dropped = |Dropped { title, file, rule, quote, fate, .. }: &Dropped| {
         row(title, file, rule, quote, html! {}, &format!("Dropped, as {fate}"))
     };
-    let rows: Vec<_> =
-        report.findings.iter().map(kept).chain(report.dropped.iter().map(dropped)).collect();
-    layout::table(&["Finding", "Rule", "Fate"], &rows, "Nothing was raised.")
+    let rows = report.findings.iter().map(kept).chain(report.dropped.iter().map(dropped));
+    layout::table(&["Finding", "Rule", "Fate"], rows, "Nothing was raised.")
 }

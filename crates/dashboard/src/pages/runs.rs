@@ -52,7 +52,7 @@ pub async fn page(
     let body = html! {
         h1 { "Runs" }
         p.muted { "Each is one review of one push" @if !repository.is_empty() { " to " (repository) } "." }
-        section.card { (layout::table(&["Started (UTC)", "Pull request", "State", "Result", "Cost#"], &rows, "There are no runs yet.")) (more) }
+        section.card { (layout::table(&["Started (UTC)", "Pull request", "State", "Result", "Cost#"], rows, "There are no runs yet.")) (more) }
     };
     Ok(layout::page(&viewer, Tab::Runs, "Runs", body))
 }

@@ -10,7 +10,7 @@ use reticent_store::Standing;
 
 use crate::chart;
 use crate::format::{self, number};
-use crate::layout::{self, HtmlPage, Tab};
+use crate::layout::{self, HtmlPage, Tab, card};
 use crate::problem::Result;
 use crate::viewer::{Viewer, Viewing};
 
@@ -80,10 +80,10 @@ pub async fn page(Extension(viewer): Viewing) -> Result<HtmlPage> {
                 td.number { (forecast(sum)) }
             }
         };
-        let rows = Vec::from_iter(sums.iter().take(MAX_ROWS).map(row));
+        let rows = sums.iter().take(MAX_ROWS).map(row);
         layout::table(
             &[heading, "Calls#", "Tokens#", "Cost#", "Forecast#"],
-            &rows,
+            rows,
             "No model has been called this month.",
         )
     };
@@ -104,10 +104,10 @@ pub async fn page(Extension(viewer): Viewing) -> Result<HtmlPage> {
         section.card {
             h2 { "The fullest budgets" }
             @if month.total.unpriced_calls > 0 { p.notice { "Some calls have no price. They count in tokens, and not in money." } }
-            (layout::table(&["Budget", "Of", "Used", "Share#", "Money#", "Tokens#"], &Vec::from_iter(budgets.map(budget_row)), "Nothing has been spent in the current periods."))
+            (layout::table(&["Budget", "Of", "Used", "Share#", "Money#", "Tokens#"], budgets.map(budget_row), "Nothing has been spent in the current periods."))
         }
-        @if !month.groups.is_empty() { section.card { h2 { "By group" } (table("Group", &month.groups)) } }
-        section.card { h2 { "The dearest repositories" } (table("Repository", &month.repositories)) }
+        @if !month.groups.is_empty() { (card("By group", table("Group", &month.groups))) }
+        (card("The dearest repositories", table("Repository", &month.repositories)))
     };
     Ok(layout::page(&viewer, Tab::Spend, "Spend", body))
 }

@@ -18,7 +18,7 @@ pub async fn page(
     let (store, run) = (&viewer.dashboard.store, viewer.run(&uid).await?);
     let step = store.history.steps(run.id).await?.into_iter().find(|step| step.key == pass);
     let step = step.ok_or(Problem::NotFound)?;
-    let attempts: Vec<Vec<Entry>> = store.history.transcripts(run.id, &step.key).await?;
+    let attempts: Vec<Vec<Entry>> = store.history.transcripts(run.id, &pass).await?;
     let title = format!("Transcript: {}", name(&step));
     let body = html! {
         h1 { (title) }

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use itertools::Itertools;
+
 use super::graph::{Edge, Graph, Mark, Node, Shape};
 use super::render::{BREAK, without_references};
 use crate::identity::digest;
@@ -39,14 +41,9 @@ impl Graph {
             let _ = write!(out, "\n  classDef {class} {style}");
         }
         for (mark, colour) in EDGE_COLOURS {
-            let marked = self.edges.iter().enumerate().filter(|(_, edge)| edge.mark == mark);
-            let numbers: Vec<_> = marked.map(|(number, _)| number.to_string()).collect();
+            let numbers = self.edges.iter().positions(|edge| edge.mark == mark).join(",");
             if !numbers.is_empty() {
-                let _ = write!(
-                    out,
-                    "\n  linkStyle {} stroke:{colour},stroke-width:2px",
-                    numbers.join(",")
-                );
+                let _ = write!(out, "\n  linkStyle {numbers} stroke:{colour},stroke-width:2px");
             }
         }
         out

@@ -9,6 +9,7 @@ mod written;
 use std::collections::BTreeMap;
 
 pub use graph::{Edge, Graph, MAX_NODES, Mark, Node, Shape};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 pub use written::{Diagram, DiagramEdit, DiagramKind, Edits, Section, Sentence, Written};
 
@@ -98,7 +99,7 @@ impl State {
                 format!("{} changed.", count(files.len(), "file"))
             }
             Some(files) => {
-                format!("{} changed.", files.iter().map(name).collect::<Vec<_>>().join(", "))
+                format!("{} changed.", files.iter().map(name).join(", "))
             }
         }
     }

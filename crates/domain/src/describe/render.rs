@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::{Captures, Regex};
 
 use super::{Description, DiagramKind, Graph, Section};
@@ -21,8 +22,8 @@ pub(super) fn without_references(text: &str) -> String {
         Regex::new(&format!(r"(?i)(#|\bgh-|\b{keyword})(\d)|(@)(\w)|(:/)(/)")).expect("valid")
     });
     let split = |found: &Captures<'_>| {
-        let [before, after] =
-            found.iter().skip(1).flatten().map(|part| part.as_str()).collect::<Vec<_>>()[..]
+        let Some((before, after)) =
+            found.iter().skip(1).flatten().map(|part| part.as_str()).collect_tuple()
         else {
             return found[0].to_owned();
         };
@@ -51,11 +52,12 @@ impl Description {
             self.since.as_ref().map(|since| format!("**Since the last version:** {}", text(since))),
         );
         for (section, heading) in Section::LISTS {
-            let items: Vec<_> =
-                self.section(section).into_iter().map(|item| format!("- {}", text(item))).collect();
-            parts.extend(
-                (!items.is_empty()).then(|| format!("### {heading}\n\n{}", items.join("\n"))),
-            );
+            let items = self
+                .section(section)
+                .into_iter()
+                .map(|item| format!("- {}", text(item)))
+                .join("\n");
+            parts.extend((!items.is_empty()).then(|| format!("### {heading}\n\n{items}")));
         }
         let mut has_pictures = false;
         for (kind, heading) in [(DiagramKind::Flow, "Behaviour"), (DiagramKind::Path, "Code paths")]
@@ -77,12 +79,12 @@ impl Description {
             );
         }
         let legend = has_pictures.then(|| LEGEND.to_owned());
-        let small: Vec<_> = legend
+        let small = legend
             .into_iter()
             .chain(self.notes.iter().map(|note| text(note)))
             .chain([FOOTER.into()])
-            .collect();
-        parts.push(format!("<sub>{}</sub>", small.join("<br>")));
+            .join("<br>");
+        parts.push(format!("<sub>{small}</sub>"));
         parts.join("\n\n")
     }
 }

@@ -98,7 +98,7 @@ impl Written {
             text.as_ref().map(|text| fit(text, MAX_LABEL_CHARS)).filter(|text| !text.is_empty())
         };
         let id = |id: &str| fit(id, MAX_ID_CHARS);
-        let is_removed = |id: &str| edits.remove.iter().any(|removed| removed == id);
+        let is_removed = |id: &String| edits.remove.contains(id);
 
         let mut new = self.clone();
         new.sentences.retain(|sentence| !is_removed(&sentence.id));

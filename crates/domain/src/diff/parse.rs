@@ -1,7 +1,9 @@
 //! Reads the output of `git diff`, `git format-patch` and `diff -u`.
 
 use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
+use itertools::Itertools;
 
+use super::intact::{first_damage, first_lost_hunk};
 use super::{Content, Edit, FileChange, FileDiff, FileStatus, Hunk, Line};
 use crate::text::decode;
 
@@ -34,19 +36,17 @@ pub fn parse(diff: &[u8]) -> Result<Vec<FileDiff>, DiffError> {
     }
     let from_git = text.lines().any(|line| line.starts_with("diff --git "));
     let options = if from_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
-    if let Some((line, problem)) = super::intact::first_damage(&text) {
+    if let Some((line, problem)) = first_damage(&text) {
         return Err(DiffError::Damaged(line, problem));
     }
     // As bytes, because git may quote a path that is not UTF-8.
-    let patches = PatchSet::parse_bytes(text.as_bytes(), options)
-        .map(|patch| patch.map(|patch| file_diff(&patch)));
-    let diffs: Vec<_> = patches
-        .collect::<Result<_, _>>()
-        .map_err(|error| DiffError::Malformed(error.to_string()))?;
+    let patches = PatchSet::parse_bytes(text.as_bytes(), options).map_ok(|patch| file_diff(&patch));
+    let diffs: Vec<_> =
+        patches.try_collect().map_err(|error| DiffError::Malformed(error.to_string()))?;
     if diffs.is_empty() {
         return Err(DiffError::Malformed("it names no file".into()));
     }
-    if let Some(line) = super::intact::first_lost_hunk(&text, &diffs) {
+    if let Some(line) = first_lost_hunk(&text, &diffs) {
         return Err(DiffError::Damaged(
             line,
             "this hunk belongs to no file, as a header above it is damaged",
@@ -75,11 +75,8 @@ fn file_diff(patch: &FilePatch<'_, [u8]>) -> FileDiff {
         FileOperation::Modify { original, modified } => {
             (modified_path(&decode(original), &decode(modified)), FileStatus::Modified)
         }
-        FileOperation::Rename { from, to } => {
-            (decode(to), FileStatus::Renamed { from: decode(from) })
-        }
         // The hunks of a copy are relative to its source, as those of a rename are.
-        FileOperation::Copy { from, to } => {
+        FileOperation::Rename { from, to } | FileOperation::Copy { from, to } => {
             (decode(to), FileStatus::Renamed { from: decode(from) })
         }
     };

@@ -1,6 +1,7 @@
 //! The ledger as a file.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::sheet::inert;
 use super::{Outcome, Pin, WHOLE};
@@ -52,9 +53,9 @@ impl Outcome {
         ]
     }
 
-    pub fn to_json(&self) -> serde_json::Value {
-        let mut json: serde_json::Value = COLUMNS.into_iter().zip(self.cells()).collect();
-        json["resolution"] = serde_json::json!(self.resolution);
+    pub fn to_json(&self) -> Value {
+        let mut json: Value = COLUMNS.into_iter().zip(self.cells()).collect();
+        json["resolution"] = json!(self.resolution);
         json["weight"] = (f64::from(self.weight) / f64::from(WHOLE)).into();
         json
     }
@@ -72,8 +73,8 @@ impl Export {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    pub fn to_json(&self) -> serde_json::Value {
+    pub fn to_json(&self) -> Value {
         let outcomes: Vec<_> = self.outcomes.iter().map(Outcome::to_json).collect();
-        serde_json::json!({"version": VERSION, "outcomes": outcomes, "pins": self.pins})
+        json!({"version": VERSION, "outcomes": outcomes, "pins": self.pins})
     }
 }

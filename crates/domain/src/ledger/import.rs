@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::Url;
@@ -68,9 +69,7 @@ impl Export {
 fn all_or_problems(
     rows: impl Iterator<Item = Result<Outcome, String>>,
 ) -> Result<Vec<Outcome>, String> {
-    let mut problems = Vec::new();
-    let outcomes =
-        rows.filter_map(|row| row.map_err(|problem| problems.push(problem)).ok()).collect();
+    let (outcomes, mut problems): (_, Vec<_>) = rows.partition_result();
     let more = problems.split_off(problems.len().min(MAX_PROBLEMS)).len();
     problems.extend((more > 0).then(|| format!("and {}", count(more, "other"))));
     if problems.is_empty() { Ok(outcomes) } else { Err(problems.join("; ")) }
@@ -164,9 +163,7 @@ pub fn repository_path(path: &str) -> String {
 /// The address is cut back to the pull request itself.
 fn pull(text: &str) -> Option<(RepoName, i64, String)> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-    let [owner, name, word, number, ..] = url.path_segments()?.collect::<Vec<_>>()[..] else {
-        return None;
-    };
+    let (owner, name, word, number) = url.path_segments()?.next_tuple()?;
     let number =
         number.parse().ok().filter(|number| *number > 0 && word.eq_ignore_ascii_case("pull"))?;
     let repository = format!("{owner}/{name}").to_lowercase();

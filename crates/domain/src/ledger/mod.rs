@@ -13,7 +13,6 @@ pub mod sheet;
 mod simulation;
 mod tally;
 
-use std::fmt;
 use std::str::FromStr;
 
 pub use cohort::{Cohort, Grouping};
@@ -22,11 +21,25 @@ pub use outcome::{Example, Outcome, Resolution, WHOLE};
 pub use policy::{Basis, Decision, Judge, Pin, Policy, Record, is_in_sample};
 pub use reactions::{PullState, Reaction, reactions};
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 pub use tally::{Share, Tally};
 
 /// How loudly a cohort may speak, quietest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Voice {
     /// Not looked for.
     Off,
@@ -41,17 +54,11 @@ impl Voice {
     pub const ALL: [Self; 4] = [Self::Off, Self::Shadow, Self::Check, Self::Comment];
 
     pub fn name(self) -> &'static str {
-        ["off", "shadow", "check", "comment"][self as usize]
+        self.into()
     }
 
     pub fn speaks(self) -> bool {
         self >= Self::Check
-    }
-}
-
-impl fmt::Display for Voice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }
 

@@ -1,9 +1,9 @@
 //! One line of the ledger.
 
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
 use super::{Cohort, Voice};
 use crate::ids::RepoName;
@@ -11,8 +11,9 @@ use crate::ids::RepoName;
 /// The weight of an outcome that is shared with no other. Weights are in thousandths.
 pub const WHOLE: u32 = 1000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Resolution {
     Accepted,
     Rejected,
@@ -21,13 +22,7 @@ pub enum Resolution {
 
 impl Resolution {
     pub fn name(self) -> &'static str {
-        ["accepted", "rejected", "ignored"][self as usize]
-    }
-}
-
-impl fmt::Display for Resolution {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        self.into()
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +32,7 @@ pub fn pair(known: &[Outcome], stored_ids: &[i64], rows: &[Outcome]) -> Vec<Pair
         .filter_map(|(index, one)| Some((by_id(one)?, Pairing::Known(index))))
         .collect();
     let mut is_taken = vec![false; known.len()];
-    let mut pair_by_id = |row| {
+    let pair_by_id = |row| {
         let pairing =
             by_id(row).and_then(|id| ids.insert(id, Pairing::Repeated)).unwrap_or(Pairing::New);
         if let Pairing::Known(index) = pairing {
@@ -38,12 +40,12 @@ pub fn pair(known: &[Outcome], stored_ids: &[i64], rows: &[Outcome]) -> Vec<Pair
         }
         pairing
     };
-    let mut pairings: Vec<_> = rows.iter().map(&mut pair_by_id).collect();
+    let mut pairings: Vec<_> = rows.iter().map(pair_by_id).collect();
 
-    let mut places: HashMap<_, Vec<usize>> = HashMap::new();
-    for (index, one) in known.iter().enumerate().filter(|(index, _)| !is_taken[*index]) {
-        places.entry(by_place(one)).or_default().push(index);
-    }
+    let mut places = is_taken
+        .iter()
+        .positions(|taken| !taken)
+        .into_group_map_by(|&index| by_place(&known[index]));
     // Twins keep their own resolutions when the file has been sorted since.
     for must_agree in [true, false] {
         for (row, pairing) in

@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use strum::IntoStaticStr;
 
 use super::tally::{CERTAIN, LIKELY};
 use super::{Cohort, Grouping, Share, Tally, Voice};
@@ -96,8 +97,9 @@ pub struct Policy {
     pub sampled: BTreeSet<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Basis {
     Repository,
     Organisation,
@@ -107,7 +109,7 @@ pub enum Basis {
 
 impl Basis {
     pub fn name(self) -> &'static str {
-        ["repository", "organisation", "calibration", "pin"][self as usize]
+        self.into()
     }
 }
 

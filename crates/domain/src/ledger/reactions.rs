@@ -3,7 +3,7 @@
 use super::{Resolution, Voice, WHOLE};
 use crate::finding::Finding;
 use crate::ids::Sha;
-use crate::memory::{self, Known, Memory, Silence};
+use crate::memory::{Known, Memory, Placement, Silence};
 
 /// What has become of a pull request.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,9 +32,9 @@ pub fn reactions<'a>(memory: &'a Memory, state: PullState<'_>) -> Vec<Reaction<'
         && matches!(state, PullState::Merged { head } if memory.head.as_ref() == Some(head));
     let reaction = |known: &'a Known| {
         let shown_as = match known.voice {
-            memory::Placement::Comment => known.shown_since.map(|_| Voice::Comment)?,
-            memory::Placement::Annotation(_) => Voice::Check,
-            memory::Placement::Shadow => Voice::Shadow,
+            Placement::Comment => known.shown_since.map(|_| Voice::Comment)?,
+            Placement::Annotation(_) => Voice::Check,
+            Placement::Shadow => Voice::Shadow,
         };
         let (mut weight, is_fixed) = (WHOLE, known.fixed_in.is_some() || known.is_mended);
         let (resolution, note) = match &known.silence {

@@ -1,6 +1,7 @@
 //! Finds the table in a file that a spreadsheet or a database has saved, and keeps cells inert.
 
 use csv::{ReaderBuilder, StringRecord, Trim};
+use itertools::Itertools;
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// Titles and empty rows above the heading.
@@ -63,10 +64,8 @@ impl Sheet {
         if let Some(name) = required.iter().find(is_doubled) {
             return Err(format!("its heading has the column {name} twice"));
         }
-        let mut rows: Vec<_> = records(separator)
-            .skip(index + 1)
-            .collect::<Result<_, _>>()
-            .map_err(|error| error.to_string())?;
+        let mut rows: Vec<_> =
+            records(separator).skip(index + 1).try_collect().map_err(|error| error.to_string())?;
         // Files that were joined repeat the heading.
         let is_heading =
             |row: &StringRecord| row.iter().map(column_name).eq(columns.iter().cloned());

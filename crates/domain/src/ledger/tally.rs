@@ -25,7 +25,7 @@ pub struct Tally {
 }
 
 /// A share, with its Wilson score interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Share {
     pub rate: f64,
     pub low: f64,

@@ -9,7 +9,7 @@ use crate::diff::Side;
 use crate::finding::{self, Fate, Finding, Severity};
 use crate::identity::mint_id;
 use crate::ids::Sha;
-use crate::ledger;
+use crate::ledger::Voice;
 use crate::outputs::Outputs;
 use crate::publish::comment;
 use crate::report::Report;
@@ -134,7 +134,7 @@ impl Memory {
                 is_alike && known.is_located && known.finding.overlaps(&finding)
             };
             if !self.findings.iter().any(is_raised) {
-                self.add(finding, ledger::Voice::Shadow, news, &outline.settings, &mut allowance);
+                self.add(finding, Voice::Shadow, news, &outline.settings, &mut allowance);
             }
         }
         for dropped in &news.report.dropped {
@@ -154,7 +154,7 @@ impl Memory {
     fn add(
         &mut self,
         mut finding: Finding,
-        voice: ledger::Voice,
+        voice: Voice,
         news: &News<'_>,
         settings: &ReviewSettings,
         allowance: &mut usize,
@@ -204,7 +204,7 @@ impl Memory {
         let neighbours: Vec<_> = self.findings.iter().filter(is_neighbour).collect();
         let reasons = [
             (settings.delivery == Delivery::Check, Quiet::Delivery),
-            (voice == ledger::Voice::Check, Quiet::Ledger),
+            (voice == Voice::Check, Quiet::Ledger),
             (known.finding.severity == Severity::Low, Quiet::Low),
             (neighbours.is_empty() && *allowance == 0, Quiet::Allowance),
             (!comment::can_hold(neighbours.iter().copied().chain([&known])), Quiet::Full),

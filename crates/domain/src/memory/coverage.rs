@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::diff::{Edit, FileDiff, Hunk, Line, NumberedLine};
@@ -25,9 +26,9 @@ pub fn fingerprints(diff: &FileDiff) -> Vec<Option<u64>> {
     let mut all = Vec::new();
     for hunk in &diff.hunks {
         let line_at = |index: Option<usize>| match index.and_then(|index| hunk.lines.get(index)) {
-            Some(Line(Edit::Added, text)) => ["+", text.as_str()],
-            Some(Line(Edit::Removed, text)) => ["-", text.as_str()],
-            Some(Line(Edit::Kept, text)) => [" ", text.as_str()],
+            Some(Line(Edit::Added, text)) => ["+", text],
+            Some(Line(Edit::Removed, text)) => ["-", text],
+            Some(Line(Edit::Kept, text)) => [" ", text],
             None => ["", ""],
         };
         all.extend(hunk.lines.iter().enumerate().map(|(index, line)| {
@@ -72,7 +73,7 @@ pub fn only(diff: &FileDiff, is_wanted: &[bool]) -> Option<FileDiff> {
 /// its fingerprint, and this tells it from one that a rebase has shifted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Positions {
-    base: Option<Sha>,
+    pub(super) base: Option<Sha>,
     lines: BTreeSet<(u64, u32)>,
 }
 
@@ -80,10 +81,6 @@ impl Positions {
     /// Each line is a fingerprint and a line number in the base.
     pub fn new(base: &Sha, lines: BTreeSet<(u64, u32)>) -> Self {
         Self { base: Some(base.clone()), lines }
-    }
-
-    pub(super) fn base(&self) -> Option<&Sha> {
-        self.base.as_ref()
     }
 
     /// The lines that are not where they were, as far as that can be told.
@@ -181,12 +178,12 @@ impl Coverage {
 
     /// With these passes having reviewed these lines as well.
     pub fn with(&self, reviewed: &[(&Lens, &Lines)]) -> Self {
-        let mut by_file: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-        for (pass, files) in reviewed {
-            files
-                .iter()
-                .for_each(|(file, lines)| by_file.entry(file).or_default().push((pass, lines)));
-        }
+        let by_file = reviewed
+            .iter()
+            .flat_map(|(pass, files)| {
+                files.iter().map(move |(file, lines)| (file.as_str(), (pass, lines)))
+            })
+            .into_group_map();
         Self::build(&self.lines(), |file, line| {
             let here =
                 by_file.get(file).into_iter().flatten().filter(|(_, lines)| lines.contains(&line));

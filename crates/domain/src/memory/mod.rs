@@ -180,7 +180,7 @@ impl Known {
 impl Memory {
     /// The merge base and the head of the change that was last reviewed.
     pub fn last_change(&self) -> Option<(&Sha, &Sha)> {
-        self.positions.base().zip(self.head.as_ref())
+        self.positions.base.as_ref().zip(self.head.as_ref())
     }
 
     /// What has become of a finding that a run reported.

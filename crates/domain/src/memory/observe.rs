@@ -43,7 +43,7 @@ impl Memory {
                     known.shown_since = None
                 }
                 None if known.shown_since.is_some() || was_posted(&id) => {
-                    known.silence = known.silence.take().or(Some(Silence::Deleted))
+                    known.silence.get_or_insert(Silence::Deleted);
                 }
                 None => {}
             }

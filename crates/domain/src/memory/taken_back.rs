@@ -1,8 +1,9 @@
 //! What a push has taken out of a change. It is in no diff against the base, and what remains of the
 //! change may have relied on it.
 
-use std::collections::HashMap;
 use std::fmt::Write;
+
+use itertools::Itertools;
 
 use crate::diff::{Edit, FileDiff, NumberedLine};
 use crate::text::clip;
@@ -46,10 +47,10 @@ impl TakenBack {
 
 /// The changed lines of one diff that the other lacks. Lines of nothing but punctuation say nothing.
 fn only_in<'a>(one: Option<&'a FileDiff>, other: Option<&FileDiff>) -> Vec<NumberedLine<'a>> {
-    let mut unpaired: HashMap<_, usize> = HashMap::new();
-    for line in other.into_iter().flat_map(FileDiff::changed_lines) {
-        *unpaired.entry((line.edit, line.text.trim())).or_default() += 1;
-    }
+    let mut unpaired = other
+        .into_iter()
+        .flat_map(FileDiff::changed_lines)
+        .counts_by(|line| (line.edit, line.text.trim()));
     let mut lines: Vec<_> = one.into_iter().flat_map(FileDiff::changed_lines).collect();
     lines.retain(|line| match unpaired.get_mut(&(line.edit, line.text.trim())) {
         Some(left @ 1..) => {

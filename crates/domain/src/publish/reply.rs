@@ -1,5 +1,7 @@
 //! The text of replies, which carry only status and answers.
 
+use itertools::Itertools;
+
 use super::comment::{commit_link, link};
 use super::markdown::{code, fenced, prose};
 use super::marker::Marker;
@@ -36,8 +38,8 @@ pub fn answer(to: i64, markdown: &str) -> String {
 }
 
 pub fn dismissed(findings: &[&Known]) -> String {
-    let titles: Vec<_> = findings.iter().map(|known| prose(&known.finding.title)).collect();
-    format!("Dismissed, and not raised again on this pull request: {}", titles.join("; "))
+    let titles = findings.iter().map(|known| prose(&known.finding.title)).join("; ");
+    format!("Dismissed, and not raised again on this pull request: {titles}")
 }
 
 pub fn unknown_finding(id: &str) -> String {

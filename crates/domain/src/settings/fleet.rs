@@ -1,6 +1,7 @@
 //! Which repositories and pull requests the service reviews, and how long it keeps the record.
 
 use globset::{GlobBuilder, GlobMatcher};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -61,7 +62,7 @@ impl TryFrom<String> for RepoPattern {
     type Error = String;
 
     fn try_from(pattern: String) -> Result<Self, String> {
-        let has_both_parts = matches!(pattern.split('/').collect::<Vec<_>>()[..], [owner, name]
+        let has_both_parts = matches!(pattern.split('/').collect_tuple(), Some((owner, name))
             if !owner.is_empty() && !name.is_empty());
         if pattern != "*" && (!has_both_parts || pattern.contains(char::is_whitespace)) {
             return Err(format!(

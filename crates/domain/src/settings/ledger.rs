@@ -1,12 +1,12 @@
 //! How the record of people's reactions decides where the reviewer may speak, and where it is shown.
 
-use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use strum::Display;
 
 use super::{HttpUrl, Percent};
 use crate::glob::Pattern;
@@ -72,19 +72,14 @@ impl LedgerSettings {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum LedgerMode {
     /// Everything comments until its record is clearly bad.
     Open,
     /// After a calibration, only what has a clean record may speak.
     Earned,
-}
-
-impl fmt::Display for LedgerMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["open", "earned"][*self as usize])
-    }
 }
 
 impl FromStr for LedgerMode {

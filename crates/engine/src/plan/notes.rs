@@ -1,7 +1,7 @@
 //! What a plan tells the author, beside any finding.
 
 use reticent_domain::diff::FileChange;
-use reticent_domain::settings::{Layer, ReviewSettings, SETTINGS_FILE, Scope};
+use reticent_domain::settings::{Layer, ReviewSettings, SETTINGS_FILE, Scope, resolve};
 use reticent_domain::text::split_path;
 
 use crate::change::Change;
@@ -36,9 +36,7 @@ pub async fn changes_to_the_review(
         let blob = change.objects.read_one(&change.head, SETTINGS_FILE, MAX_SETTINGS_BYTES).await?;
         let checked = text_of(blob, SETTINGS_FILE)
             .and_then(|text| Layer::parse(SETTINGS_FILE, &text.unwrap_or_default()))
-            .and_then(|layer| {
-                reticent_domain::settings::resolve(&operator.file, &[layer], &operator.overrides)
-            });
+            .and_then(|layer| resolve(&operator.file, &[layer], &operator.overrides));
         notes.extend(checked.err().map(|error| {
             operator.redactor.text(&format!("It would then stop all reviews: {error}"))
         }));

@@ -56,9 +56,9 @@ pub async fn find(
     for path in &paths {
         let (path_now, before) =
             (name_now(path), before.iter().find(|diff| diff.file.path == *path));
-        let names =
+        let mut names =
             before.into_iter().flat_map(|diff| diff.file.paths()).chain([path.as_str(), &path_now]);
-        let may_send = Vec::from_iter(names).into_iter().all(|name| briefing.may_send(name));
+        let may_send = names.all(|name| briefing.may_send(name));
         let taken_back = if may_send { &mut shown } else { &mut withheld };
         match before {
             Some(before) => {

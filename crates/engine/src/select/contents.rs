@@ -1,22 +1,18 @@
 //! Reads the chosen files, and leaves out those whose content shows that they need no review.
 
 use anyhow::Result;
+use itertools::izip;
 use reticent_domain::account::{SkipKind, Skipped};
 use reticent_domain::diff::{Content, FileChange, FileDiff, FileStatus, Side};
 use reticent_domain::notebook::is_notebook;
 use reticent_domain::produced::{has_generated_header, is_lfs_pointer};
 use reticent_domain::route::{Router, has_binary_name, is_source};
 use reticent_repo::Blob;
+use reticent_syntax::SourceFile;
 
 use super::Selection;
 use crate::change::Change;
 use crate::{produced, texts};
-
-struct File {
-    diff: FileDiff,
-    base: String,
-    head: String,
-}
 
 impl Selection {
     /// `diffs` are git's. Those of the `others`, and of what git calls binary, are worked out here.
@@ -38,11 +34,11 @@ impl Selection {
             let head = head.into_text().unwrap_or_default();
             let base =
                 diff.other_side(Side::Head, &head).unwrap_or_else(|| diff.sketch(Side::Base));
-            files.push(File { diff, base, head });
+            files.push(SourceFile { diff, base, head });
         }
         let sides = async |side| read_side(change, &others, side, max_bytes).await;
         let (bases, heads) = (sides(Side::Base).await?, sides(Side::Head).await?);
-        for ((file, base), head) in others.into_iter().zip(bases).zip(heads) {
+        for (file, base, head) in izip!(others, bases, heads) {
             match compare(file, base, head) {
                 Ok(file) => files.push(file),
                 Err(skipped) => self.skipped.push(skipped),
@@ -51,13 +47,13 @@ impl Selection {
 
         let is_marked =
             |path: &str, text: &str| !router.is_hand_written(path) && has_generated_header(text);
-        let new_and_marked = files.iter().filter(|File { diff, head, .. }| {
+        let new_and_marked = files.iter().filter(|SourceFile { diff, head, .. }| {
             diff.file.status == FileStatus::Added && is_marked(&diff.file.path, head)
         });
-        let new_and_marked = Vec::from_iter(new_and_marked.map(|file| file.diff.file.path.clone()));
+        let new_and_marked = Vec::from_iter(new_and_marked.map(|file| file.path().to_owned()));
         let new_and_marked = Vec::from_iter(new_and_marked.iter().map(String::as_str));
         let among_their_like = produced::among_their_like(change, &new_and_marked).await?;
-        for File { diff, base, head } in files {
+        for SourceFile { diff, base, head } in files {
             let path = diff.file.path.clone();
             let is_deleted = diff.file.status == FileStatus::Deleted;
             // Adding the header to a file, or removing it, must not hide the other edits.
@@ -119,7 +115,7 @@ async fn read_side(
     Ok(blobs)
 }
 
-fn compare(file: FileChange, base: Blob, head: Blob) -> Result<File, Skipped> {
+fn compare(file: FileChange, base: Blob, head: Blob) -> Result<SourceFile, Skipped> {
     let path = file.path.clone();
     let is_deleted = file.status == FileStatus::Deleted;
     // What could not be read before is all new now.
@@ -151,5 +147,9 @@ fn compare(file: FileChange, base: Blob, head: Blob) -> Result<File, Skipped> {
         _ => return Err(Skipped::new(&path, SkipKind::NotText)),
     };
     let file = FileChange { content: Content::Text, ..file };
-    Ok(File { diff: FileDiff::between(file, &base, &head, texts::is_own_line(&path)), base, head })
+    Ok(SourceFile {
+        diff: FileDiff::between(file, &base, &head, texts::is_own_line(&path)),
+        base,
+        head,
+    })
 }

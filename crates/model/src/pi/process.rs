@@ -1,6 +1,8 @@
 //! One process of Pi in its RPC mode, which ends when the value is dropped.
 
+use std::fs::{self, File};
 use std::io;
+use std::path::absolute;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -77,18 +79,14 @@ impl PiProcess {
     fn spawn(settings: &PiSettings, environment: &Environment, route: &Route) -> io::Result<Self> {
         let directory = tempfile::Builder::new().prefix("reticent-pi-").tempdir()?;
         let bridge = directory.path().join("bridge.ts");
-        std::fs::write(&bridge, include_str!("bridge.ts"))?;
+        fs::write(&bridge, include_str!("bridge.ts"))?;
 
         let is_path = settings.command.components().count() > 1;
-        let program = if is_path {
-            std::path::absolute(&settings.command)?
-        } else {
-            settings.command.clone()
-        };
+        let program = if is_path { absolute(&settings.command)? } else { settings.command.clone() };
         let mut command = Command::new(program);
         command.args(FLAGS).current_dir(directory.path()).env_clear().kill_on_drop(true);
         for extension in settings.extensions.iter().chain([&bridge]) {
-            command.arg("--extension").arg(std::path::absolute(extension)?);
+            command.arg("--extension").arg(absolute(extension)?);
         }
         let inherited =
             INHERITED.iter().copied().chain(settings.variables.iter().map(String::as_str));
@@ -102,7 +100,7 @@ impl PiProcess {
                 .envs(environment.secrets.iter().map(|(name, key)| (name, key.expose_secret()))),
         };
 
-        let errors = std::fs::File::create(directory.path().join(ERRORS_FILE))?;
+        let errors = File::create(directory.path().join(ERRORS_FILE))?;
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors).spawn()?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
@@ -128,7 +126,7 @@ impl PiProcess {
                     .map_err(|error| format!("Pi's answer is broken: {error}"));
             }
         }
-        let errors = std::fs::read(self.directory.path().join(ERRORS_FILE)).unwrap_or_default();
+        let errors = fs::read(self.directory.path().join(ERRORS_FILE)).unwrap_or_default();
         Err(format!("Pi ended: {}", decode(&errors)))
     }
 }

@@ -29,14 +29,15 @@ impl Route {
         };
         let route = Self { provider: provider.into(), id: id.into(), endpoint: None, key: None };
         let has_url = configured_url(model, operator)?.is_some();
+        let needs_url = matches!(
+            model.provider,
+            Provider::Azure | Provider::OpenaiCompatible | Provider::Ollama
+        );
         match model.provider {
             Provider::Pi | Provider::Bedrock if has_url => {
                 Err(format!("the URL of {model} belongs in Pi's models.json"))
             }
-            Provider::Azure | Provider::OpenaiCompatible | Provider::Ollama => {
-                Ok(route.to(Endpoint::new(model, operator, environment)?))
-            }
-            _ if has_url => Ok(route.to(Endpoint::new(model, operator, environment)?)),
+            _ if has_url || needs_url => Ok(route.to(Endpoint::new(model, operator, environment)?)),
             _ => Ok(route),
         }
     }

@@ -52,9 +52,7 @@ pub fn call(route: &Route, request: &Request<'_>) -> Value {
             }
         }
     }
-    let tools = prompt.tools.iter().map(|tool| {
-        json!({"name": tool.name, "description": tool.description, "parameters": tool.schema})
-    });
+
     // A retry of Pi's own would be a call that nobody has reserved.
     let mut options = json!({"maxTokens": request.max_output_tokens, "maxRetries": 0});
     let level =
@@ -62,7 +60,8 @@ pub fn call(route: &Route, request: &Request<'_>) -> Value {
     if let (Some(Thinking::Budget(tokens)), Some(level)) = (request.thinking, level) {
         options["thinkingBudgets"] = json!({level: tokens});
     }
-    let context = json!({"systemPrompt": prompt.system, "tools": Value::from_iter(tools), "messages": messages});
+    let context =
+        json!({"systemPrompt": prompt.system, "tools": prompt.tools, "messages": messages});
     json!({"route": route.to_json(), "context": context, "options": options, "thinking": level})
 }
 

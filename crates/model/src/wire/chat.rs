@@ -27,15 +27,8 @@ pub fn request(request: &Request<'_>, model: &str, cap: &str) -> Value {
             }
         }
     }
-    let tools: Vec<_> = prompt
-        .tools
-        .iter()
-        .map(|tool| {
-            json!({"type": "function", "function": {
-                "name": tool.name, "description": tool.description, "parameters": tool.schema,
-            }})
-        })
-        .collect();
+    let tools: Value =
+        prompt.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
     let mut body = json!({"model": model, cap: request.max_output_tokens, "tools": tools, "messages": messages});
     if let Some(thinking) = request.thinking {
         body["reasoning_effort"] = effort(thinking).into();

@@ -65,7 +65,7 @@ pub fn request(request: &Request<'_>) -> Value {
 
 pub fn reply(message: &Value) -> Option<Reply> {
     let content = message["content"].as_array()?;
-    let of_type = |kind: &'static str| content.iter().filter(move |block| block["type"] == kind);
+    let of_type = |kind| content.iter().filter(move |block| block["type"] == kind);
     let usage = &message["usage"];
     let (read, written) =
         (tokens(&usage["cache_read_input_tokens"]), tokens(&usage["cache_creation_input_tokens"]));

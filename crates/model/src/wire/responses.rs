@@ -58,7 +58,7 @@ pub fn request(request: &Request<'_>, model: &str, with_breakpoint: bool) -> Val
 
 pub fn reply(response: &Value) -> Option<Reply> {
     let output = response["output"].as_array()?;
-    let of_type = |kind: &'static str| output.iter().filter(move |item| item["type"] == kind);
+    let of_type = |kind| output.iter().filter(move |item| item["type"] == kind);
     let parts = || of_type("message").flat_map(|message| items(&message["content"]));
     let refused = parts().any(|part| part["type"] == "refusal")
         || response["incomplete_details"]["reason"] == "content_filter";

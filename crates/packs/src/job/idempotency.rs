@@ -4,10 +4,12 @@ use anyhow::Result;
 use reticent_domain::finding::Severity;
 use tree_sitter::Node;
 
+use super::BackgroundJobs;
+use crate::contains_any;
 use crate::introduced::Fault;
-use crate::script::{CallSite, Modules, Script, inner};
+use crate::script::{CallSite, Modules, Script, inner, parameters};
 
-const RULE: &str = "job/missing-idempotency-key";
+pub const RULE: &str = "job/missing-idempotency-key";
 /// Stripe's calls that move money anew each time.
 const STRIPE_CALLS: &[&str] = &[
     "paymentIntents.create",
@@ -32,8 +34,7 @@ pub fn fault(script: &Script, call: &CallSite<'_>, modules: &Modules<'_>) -> Res
         let Some(payment) = payment_inside(script, call, modules)? else { return Ok(None) };
         format!(" ({payment})")
     };
-    let callee = call.node.child_by_field_name("function").unwrap_or(call.node);
-    Ok(Some(Fault::new(RULE, Severity::High, callee.byte_range(), call.path()).saying(
+    Ok(Some(Fault::new(RULE, Severity::High, call.callee.byte_range(), call.path()).saying(
         "A rerun of this job can move the money twice",
         format!(
             "`{}`{through} is called without an idempotency key. If the job is retried or \
@@ -76,21 +77,23 @@ fn payment_inside(
         return Ok(None);
     };
     // A helper among the jobs is reported in its own file.
-    let Some(helper) = modules.imported(script, name)?.filter(|helper| {
-        !modules.context().packs.covers(&crate::job::BackgroundJobs, &helper.script.path)
-    }) else {
+    let Some(helper) = modules
+        .imported(script, name)?
+        .filter(|helper| !modules.context.packs.covers(&BackgroundJobs, &helper.script.path))
+    else {
         return Ok(None);
     };
     let own = &modules.settings().packs.job.payment_calls;
-    let wants_a_key = crate::script::parameters(helper.node())
+    let wants_a_key = parameters(helper.node())
         .iter()
         .any(|parameter| helper.script.mentions(*parameter, "idempoten"));
     let gets_none =
         wants_a_key && call.arguments.len() == 1 && !is_opaque(script, call.arguments[0]);
     let has_fallback = |payment: &CallSite<'_>| {
-        payment.arguments.last().is_some_and(|options| {
-            ["??", "||"].iter().any(|or| helper.script.code(*options).contains(or))
-        })
+        payment
+            .arguments
+            .last()
+            .is_some_and(|options| contains_any(helper.script.code(*options), &["??", "||"]))
     };
     let mut payments =
         helper.script.calls(helper.node()).filter(|payment| is_payment(payment, own));

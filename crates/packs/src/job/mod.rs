@@ -10,7 +10,7 @@ use reticent_syntax::SourceFile;
 
 use crate::introduced::Fault;
 use crate::script::{self, Modules, Script};
-use crate::{Checked, Context, Pack};
+use crate::{Checked, Context, Pack, contains_any};
 
 pub struct BackgroundJobs;
 
@@ -20,7 +20,7 @@ impl Pack for BackgroundJobs {
     }
 
     fn rules(&self) -> &'static [&'static str] {
-        &["job/missing-idempotency-key", "job/missing-retry-budget", "job/call-without-timeout"]
+        &[idempotency::RULE, "job/missing-retry-budget", timeout::RULE]
     }
 
     fn usual_paths(&self) -> &'static [&'static str] {
@@ -55,9 +55,11 @@ impl Pack for BackgroundJobs {
 fn faults(script: &Script, modules: &Modules<'_>) -> Result<Vec<Fault>> {
     let mut faults = Vec::new();
     // A job board's pages and actions also live in a folder called `jobs`.
-    if script.root().named_child(0).is_some_and(|first| {
-        ["use client", "use server"].iter().any(|directive| script.code(first).contains(directive))
-    }) {
+    if script
+        .root()
+        .named_child(0)
+        .is_some_and(|first| contains_any(script.code(first), &["use client", "use server"]))
+    {
         return Ok(faults);
     }
     for call in script.calls(script.root()) {

@@ -5,10 +5,11 @@ use reticent_domain::finding::Severity;
 use reticent_syntax::{SCRIPT_ENDINGS, Walk};
 use tree_sitter::Node;
 
+use crate::contains_any;
 use crate::introduced::Fault;
 use crate::script::{CallSite, Modules, Script, import_of, inner, is_function, parameters};
 
-const RULE: &str = "job/call-without-timeout";
+pub const RULE: &str = "job/call-without-timeout";
 /// The modules whose `fetch` has no deadline of its own.
 const PLAIN_FETCHES: &[&str] = &["node-fetch", "undici", "cross-fetch", "isomorphic-fetch"];
 
@@ -38,8 +39,7 @@ pub fn fault(script: &Script, call: &CallSite<'_>, modules: &Modules<'_>) -> Res
     {
         return Ok(None);
     }
-    let callee = call.node.field("function").unwrap_or(call.node);
-    let up_to_the_url = callee.start_byte()..first.end_byte().min(line_end(script, first));
+    let up_to_the_url = call.callee.start_byte()..first.end_byte().min(line_end(script, first));
     Ok(Some(Fault::new(RULE, Severity::Medium, up_to_the_url, call.path()).saying(
         "This outside call has no timeout",
         format!(
@@ -78,8 +78,7 @@ fn is_plain_fetch(script: &Script, call: &CallSite<'_>) -> bool {
 /// A `Request` can carry its own signal, and a relative URL is browser code.
 fn is_outside_url(script: &Script, first: Node<'_>) -> bool {
     let word = script.word(first).to_lowercase();
-    let is_request = first.kind() != "template_string"
-        && first.kind() != "string"
+    let is_request = !matches!(first.kind(), "template_string" | "string")
         && (word.ends_with("request") || word == "req" || word.starts_with("new request"));
     !is_request && !word.starts_with(['/', '.'])
 }
@@ -88,18 +87,14 @@ fn is_plain_axios(script: &Script, modules: &Modules<'_>) -> Result<bool> {
     let is_the_package = import_of(script, "axios")
         .map_or(script.declared("axios").is_none(), |(module, _)| module == "axios");
     Ok(is_the_package
-        && modules
-            .context()
-            .tree
-            .containing(&["axios.defaults.timeout"], SCRIPT_ENDINGS)?
-            .is_empty())
+        && modules.context.tree.containing(&["axios.defaults.timeout"], SCRIPT_ENDINGS)?.is_empty())
 }
 
 /// Whether something around the call gives up on it: `withTimeout(fetch(…))`, or `Promise.race`.
 fn is_raced(script: &Script, node: Node<'_>) -> bool {
     let gives_up = |call: CallSite<'_>| {
         call.name() != "setTimeout"
-            && ["timeout", "deadline"].iter().any(|word| call.name().to_lowercase().contains(word))
+            && contains_any(&call.name().to_lowercase(), &["timeout", "deadline"])
     };
     let scope = node.above().find(|above| is_function(*above)).unwrap_or(script.root());
     node.above()

@@ -86,57 +86,49 @@ struct Attribute<'t> {
     name: String,
     arguments: Vec<Node<'t>>,
     node: Node<'t>,
+    text: &'t str,
 }
 
 impl<'t> Attribute<'t> {
-    fn all(parent: Node<'t>, kind: &str, text: &str) -> Vec<Self> {
+    fn all(parent: Node<'t>, kind: &str, text: &'t str) -> Vec<Self> {
         let attribute = |node: Node<'t>| {
             let inner = *node.parts().first()?;
-            Some(match (inner.kind(), &inner.parts()[..]) {
-                ("call_expression", [name, arguments]) => {
-                    Self { name: word(*name, text), arguments: arguments.parts(), node }
-                }
-                _ => Self { name: word(inner, text), arguments: Vec::new(), node },
-            })
+            let (name, arguments) = match (inner.kind(), &inner.parts()[..]) {
+                ("call_expression", [name, arguments]) => (*name, arguments.parts()),
+                _ => (inner, Vec::new()),
+            };
+            Some(Self { name: word(name, text), arguments, node, text })
         };
-        parent
-            .parts()
-            .into_iter()
-            .filter(|node| node.kind() == kind)
-            .filter_map(attribute)
-            .collect()
+        parent.parts_of_kind(kind).filter_map(attribute).collect()
     }
 
-    fn named(&self, name: &str, text: &str) -> Option<Node<'t>> {
+    fn named(&self, name: &str) -> Option<Node<'t>> {
         let pairs = self.arguments.iter().filter(|argument| argument.kind() == "type_expression");
-        pairs.map(|pair| pair.parts()).find(|pair| word(pair[0], text) == name)?.pop()
+        pairs.map(|pair| pair.parts()).find(|pair| word(pair[0], self.text) == name)?.pop()
     }
 
     /// The argument that may be given first and without its name.
-    fn main(&self, name: &str, text: &str) -> Option<Node<'t>> {
+    fn main(&self, name: &str) -> Option<Node<'t>> {
         self.arguments
             .first()
             .copied()
             .filter(|first| first.kind() != "type_expression")
-            .or_else(|| self.named(name, text))
+            .or_else(|| self.named(name))
     }
 
-    fn key(&self, fields: Vec<String>, text: &str) -> Option<Key> {
+    fn key(&self, fields: Vec<String>) -> Option<Key> {
         matches!(self.name.as_str(), "id" | "unique").then(|| Key {
             fields,
             is_primary: self.name == "id",
-            is_partial: text[self.node.byte_range()].contains("where:"),
+            is_partial: self.text[self.node.byte_range()].contains("where:"),
             range: self.node.byte_range(),
         })
     }
 }
 
-fn name_in(attributes: &[Attribute<'_>], attribute: &str, text: &str) -> Option<String> {
-    attributes
-        .iter()
-        .find(|found| found.name == attribute)?
-        .main("name", text)
-        .map(|name| word(name, text))
+fn name_in(attributes: &[Attribute<'_>], attribute: &str) -> Option<String> {
+    let found = attributes.iter().find(|found| found.name == attribute)?;
+    Some(word(found.main("name")?, found.text))
 }
 
 fn model(name: Node<'_>, block: Node<'_>, text: &str) -> Model {
@@ -145,36 +137,34 @@ fn model(name: Node<'_>, block: Node<'_>, text: &str) -> Model {
         node.below().find(|node| node.kind() == "identifier").map(|name| word(name, text))
     };
     let compound_key = |attribute: &Attribute<'_>| {
-        attribute.key(
-            attribute.main("fields", text)?.parts().into_iter().filter_map(first_name).collect(),
-            text,
-        )
+        attribute
+            .key(attribute.main("fields")?.parts().into_iter().filter_map(first_name).collect())
     };
     let mut model = Model {
         name: word(name, text),
-        table: name_in(&of_model, "map", text).unwrap_or(word(name, text)),
+        table: name_in(&of_model, "map").unwrap_or(word(name, text)),
         is_ignored: of_model.iter().any(|attribute| attribute.name == "ignore"),
         range: name.byte_range(),
         fields: Vec::new(),
         keys: of_model.iter().filter_map(compound_key).collect(),
     };
-    for column in block.parts().into_iter().filter(|node| node.kind() == "column_declaration") {
+    for column in block.parts_of_kind("column_declaration") {
         let [name, kind, ..] = column.parts()[..] else { continue };
         let (name, attributes) = (word(name, text), Attribute::all(column, "attribute", text));
         let default = attributes
             .iter()
             .find(|attribute| attribute.name == "default")
-            .and_then(|found| found.main("value", text));
-        model.keys.extend(
-            attributes.iter().filter_map(|attribute| attribute.key(vec![name.clone()], text)),
-        );
+            .and_then(|found| found.main("value"));
+        model
+            .keys
+            .extend(attributes.iter().filter_map(|attribute| attribute.key(vec![name.clone()])));
         model.fields.push(Field {
-            column: name_in(&attributes, "map", text).unwrap_or(name.clone()),
+            column: name_in(&attributes, "map").unwrap_or(name.clone()),
             kind: first_name(kind).unwrap_or_default(),
             is_optional: word(kind, text).ends_with('?'),
             is_ignored: attributes.iter().any(|attribute| attribute.name == "ignore"),
             has_constant_default: default.is_some_and(|value| value.kind() != "call_expression"),
-            relation: name_in(&attributes, "relation", text).unwrap_or_default(),
+            relation: name_in(&attributes, "relation").unwrap_or_default(),
             // The node itself can reach into the comments that follow it.
             range: column.start_byte()..attributes.last().map_or(kind, |last| last.node).end_byte(),
             name,

@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use file::Model;
 pub use file::{Field, File};
+use itertools::Itertools;
 use reticent_domain::diff::Side;
 use reticent_domain::glob::Pattern;
 use reticent_domain::settings::PackSettings;
@@ -27,8 +28,7 @@ impl<'a> Schema<'a> {
 
     /// `None` also when the name is declared twice.
     fn model(&self, name: &str) -> Option<(&'a File, &'a Model)> {
-        let mut found = self.models().filter(|(_, model)| model.name == name);
-        found.next().filter(|_| found.next().is_none())
+        self.models().filter(|(_, model)| model.name == name).exactly_one().ok()
     }
 
     fn provider(&self) -> &'a str {
@@ -44,7 +44,7 @@ impl Pack for Schemas {
     }
 
     fn rules(&self) -> &'static [&'static str] {
-        &["prisma/missing-inverse-relation", "prisma/unique-on-existing-data"]
+        &[relation::RULE, unique::RULE]
     }
 
     fn usual_paths(&self) -> &'static [&'static str] {
@@ -69,62 +69,50 @@ impl Pack for Schemas {
             .changed
             .iter()
             .filter(|source| context.packs.covers(&sql::Migrations, source.path()));
-        check(
-            sources,
-            &Vec::from_iter(migrations.flat_map(sql::tables_created_in)),
-            context,
-            checked,
-        )
-    }
-}
-
-/// `empty_tables` are created by migrations that the change adds or edits.
-fn check(
-    sources: &[&SourceFile],
-    empty_tables: &[String],
-    context: Context<'_>,
-    checked: &mut Checked,
-) -> Result<()> {
-    let mut paths = context.tree.containing(&["{"], &[".prisma"])?;
-    paths.retain(|path| sources.iter().all(|source| source.path() != path));
-    let unchanged = context.tree.texts(Side::Head, paths)?;
-    let unchanged: Vec<_> =
-        unchanged.iter().filter_map(|(path, text)| File::parse(path, text).ok()).collect();
-    let (mut base, mut head) = (Vec::new(), Vec::new());
-    for source in sources {
-        let path = source.path();
-        match File::parse(path, &source.head)
-            .and_then(|after| Ok((File::parse(path, &source.base)?, after)))
-        {
-            Ok((before, after)) => {
-                base.push(before);
-                head.push(after);
+        // `empty_tables` are created by migrations that the change adds or edits.
+        let empty_tables = Vec::from_iter(migrations.flat_map(sql::tables_created_in));
+        let mut paths = context.tree.containing(&["{"], &[".prisma"])?;
+        paths.retain(|path| sources.iter().all(|source| source.path() != path));
+        let unchanged = context.tree.texts(Side::Head, paths)?;
+        let unchanged: Vec<_> =
+            unchanged.iter().filter_map(|(path, text)| File::parse(path, text).ok()).collect();
+        let (mut base, mut head) = (Vec::new(), Vec::new());
+        for source in sources {
+            let path = source.path();
+            match File::parse(path, &source.head)
+                .and_then(|after| Ok((File::parse(path, &source.base)?, after)))
+            {
+                Ok((before, after)) => {
+                    base.push(before);
+                    head.push(after);
+                }
+                Err(error) => checked.skipped.push(error.skip(path)),
             }
-            Err(error) => checked.skipped.push(error.skip(path)),
         }
-    }
 
-    let mut data_sources = HashMap::new();
-    for file in head.iter().chain(&unchanged).filter(|file| file.provider.is_some()) {
-        *data_sources.entry(ancestors(&file.path).last().unwrap_or_default()).or_default() += 1;
-    }
-    let by_path: HashMap<_, _> = sources.iter().map(|source| (source.path(), *source)).collect();
-    let source = |file: &File| by_path.get(file.path.as_str()).copied();
-    let homes: BTreeSet<_> = head.iter().map(|file| home(&file.path, &data_sources)).collect();
-    for this_home in homes {
-        let is_at_home = |file: &&File| home(&file.path, &data_sources) == this_home;
-        let [base, head] = [&base, &head]
-            .map(|changed| Schema(changed.iter().chain(&unchanged).filter(is_at_home).collect()));
-        let faults = relation::faults(&base, &head, |file| source(file).is_some());
-        let faults = faults.into_iter().chain(
-            unique::faults(&base, &head, empty_tables)
+        let data_sources = head
+            .iter()
+            .chain(&unchanged)
+            .filter(|file| file.provider.is_some())
+            .counts_by(|file| ancestors(&file.path).last().unwrap_or_default());
+        let by_path: HashMap<_, _> =
+            sources.iter().map(|source| (source.path(), *source)).collect();
+        let source = |file: &File| by_path.get(file.path.as_str()).copied();
+        let homes: BTreeSet<_> = head.iter().map(|file| home(&file.path, &data_sources)).collect();
+        for this_home in homes {
+            let is_at_home = |file: &&File| home(&file.path, &data_sources) == this_home;
+            let [base, head] = [&base, &head].map(|changed| {
+                Schema(changed.iter().chain(&unchanged).filter(is_at_home).collect())
+            });
+            let faults = relation::faults(&base, &head, |file| source(file).is_some());
+            let faults = faults
                 .into_iter()
-                .map(|(file, fault)| (file, Side::Head, fault)),
-        );
-        let faults = faults.filter_map(|(file, side, fault)| Some((source(file)?, side, fault)));
-        introduced::add(faults, checked);
+                .chain(unique::faults(&base, &head, &empty_tables))
+                .filter_map(|(file, side, fault)| Some((source(file)?, side, fault)));
+            introduced::add(faults, checked);
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// Names the schema that a file is part of: the nearest folder above it that has a data source.

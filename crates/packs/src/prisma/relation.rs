@@ -7,7 +7,7 @@ use super::Schema;
 use super::file::{Field, File, Model};
 use crate::introduced::Fault;
 
-const RULE: &str = "prisma/missing-inverse-relation";
+pub const RULE: &str = "prisma/missing-inverse-relation";
 
 fn inverse<'a>(model: &Model, field: &Field, other: &'a Model) -> Option<&'a Field> {
     let is_itself = |candidate: &Field| other.name == model.name && candidate.name == field.name;

@@ -1,12 +1,14 @@
 //! `prisma/unique-on-existing-data`
 
+use itertools::Itertools;
+use reticent_domain::diff::Side;
 use reticent_domain::finding::Severity;
 
 use super::Schema;
 use super::file::{Field, File, Key, Model};
 use crate::introduced::Fault;
 
-const RULE: &str = "prisma/unique-on-existing-data";
+pub const RULE: &str = "prisma/unique-on-existing-data";
 
 fn fields<'a>(model: &'a Model, key: &Key) -> Option<Vec<&'a Field>> {
     key.fields.iter().map(|name| model.fields.iter().find(|field| field.name == *name)).collect()
@@ -16,7 +18,7 @@ pub fn faults<'a>(
     base: &Schema<'_>,
     head: &Schema<'a>,
     empty_tables: &[String],
-) -> Vec<(&'a File, Fault)> {
+) -> Vec<(&'a File, Side, Fault)> {
     let provider = head.provider();
     let fault = |model: &Model, key: &Key| {
         let (_, old) = base
@@ -40,8 +42,7 @@ pub fn faults<'a>(
         {
             return None;
         }
-        let names =
-            key.fields.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" and ");
+        let names = key.fields.iter().map(|name| format!("`{name}`")).join(" and ");
         Some(Fault::new(RULE, Severity::Medium, key.range.clone(), "").saying(
             format!("Existing `{}` rows may break this unique constraint", model.name),
             format!(
@@ -53,7 +54,7 @@ pub fn faults<'a>(
     };
     head.models()
         .flat_map(|(file, model)| {
-            model.keys.iter().filter_map(move |key| Some((file, fault(model, key)?)))
+            model.keys.iter().filter_map(move |key| Some((file, Side::Head, fault(model, key)?)))
         })
         .collect()
 }
@@ -65,15 +66,14 @@ fn duplicates_query(table: &str, fields: &[&Field], provider: &str) -> String {
         if is_mysql { format!("t.{}", field.column) } else { format!("\"{}\"", field.column) }
     };
     let table = if is_mysql { format!("{table} t") } else { format!("\"{table}\"") };
-    let columns = fields.iter().map(column).collect::<Vec<_>>().join(", ");
+    let columns = fields.iter().map(column).join(", ");
     // Nulls never collide.
-    let filled: Vec<_> = fields
+    let filled = fields
         .iter()
         .filter(|field| field.is_optional)
         .map(|field| format!("{} IS NOT NULL", column(field)))
-        .collect();
-    let filter =
-        if filled.is_empty() { String::new() } else { format!(" WHERE {}", filled.join(" AND ")) };
+        .join(" AND ");
+    let filter = if filled.is_empty() { String::new() } else { format!(" WHERE {filled}") };
     format!(
         "SELECT {columns}, count(*) FROM {table}{filter} GROUP BY {columns} HAVING count(*) > 1;"
     )

@@ -5,22 +5,24 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::Result;
+use itertools::Itertools;
 use reticent_domain::finding::Severity;
 use reticent_domain::text::line_at;
 use reticent_syntax::Walk;
+use tree_sitter::Node;
 
 use super::handler::RouteHandler;
 use super::{is_admin, middleware};
 use crate::introduced::Fault;
 use crate::script::{CallSite, Modules, Script, data, import_of};
 
-const MISSING: &str = "route/missing-auth";
-const ADMIN_FIRST: &str = "route/admin-auth-first";
+pub const MISSING: &str = "route/missing-auth";
+pub const ADMIN_FIRST: &str = "route/admin-auth-first";
 /// How many functions deep a call may hide an auth helper.
 pub const MAX_DEPTH: usize = 3;
 
 fn either(names: &[String]) -> String {
-    names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" or ")
+    names.iter().map(|name| format!("`{name}`")).join(" or ")
 }
 
 pub fn missing(handler: &RouteHandler<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
@@ -78,12 +80,7 @@ impl<'m> AuthSearch<'m> {
         Self { modules, helpers, fruitless: RefCell::default() }
     }
 
-    pub fn any_call(
-        &self,
-        script: &Script,
-        within: tree_sitter::Node<'_>,
-        depth: usize,
-    ) -> Result<bool> {
+    pub fn any_call(&self, script: &Script, within: Node<'_>, depth: usize) -> Result<bool> {
         let place = (script.path.clone(), within.byte_range(), depth);
         if self.fruitless.borrow().contains(&place) {
             return Ok(false);

@@ -10,7 +10,7 @@ use super::handler::RouteHandler;
 use crate::introduced::Fault;
 use crate::script::{CallSite, Modules, is_function};
 
-const RULE: &str = "route/unvalidated-body";
+pub const RULE: &str = "route/unvalidated-body";
 
 pub fn fault(handler: &RouteHandler<'_>, modules: &Modules<'_>) -> Result<Option<Fault>> {
     let script = handler.script;

@@ -7,6 +7,7 @@ use reticent_syntax::Walk;
 use tree_sitter::Node;
 
 use super::handler::RouteHandler;
+use crate::contains_any;
 use crate::script::{CallSite, Modules, Script, inner, is_function, parameters};
 
 const CHECKING_WORDS: &[&str] = &[
@@ -36,14 +37,13 @@ pub fn is_check(call: &CallSite<'_>, validators: &[String]) -> bool {
     let name = call.name();
     let is_predicate =
         name.strip_prefix("is").is_some_and(|rest| rest.starts_with(char::is_uppercase));
-    let sounds_like_one = CHECKING_WORDS.iter().any(|word| {
-        name.to_lowercase()
-            .replace("checkout", "")
-            .replace("checkin", "")
-            .replace("revalidate", "")
-            .replace("invalidate", "")
-            .contains(word)
-    });
+    let without_lookalikes = name
+        .to_lowercase()
+        .replace("checkout", "")
+        .replace("checkin", "")
+        .replace("revalidate", "")
+        .replace("invalidate", "");
+    let sounds_like_one = contains_any(&without_lookalikes, CHECKING_WORDS);
     call.is_any(validators)
         || is_predicate
         || CHECKING_METHODS.contains(&name)
@@ -82,9 +82,9 @@ struct Origin<'t> {
     part: &'t str,
 }
 
-struct Flow<'t, 'm, 'c> {
+struct Flow<'t, 'm> {
     script: &'t Script,
-    modules: &'m Modules<'c>,
+    modules: &'m Modules<'m>,
     handler: Node<'t>,
     /// The names that the handler's first parameter binds.
     requests: Vec<&'t str>,
@@ -100,7 +100,7 @@ enum Use<'t> {
     Other,
 }
 
-impl<'t> Flow<'t, '_, '_> {
+impl<'t> Flow<'t, '_> {
     /// Takes in one node, and gives the call if it passes unchecked input on.
     fn step(&mut self, node: Node<'t>) -> Result<Option<(Origin<'t>, CallSite<'t>)>> {
         let origins = self.origins_of(node);

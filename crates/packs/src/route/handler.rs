@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use reticent_syntax::Walk;
 use tree_sitter::Node;
 
@@ -41,23 +42,11 @@ impl<'t> RouteHandler<'t> {
 
 /// A function that is exported under several methods is one handler.
 pub fn handlers(script: &Script) -> Vec<RouteHandler<'_>> {
-    let mut handlers: Vec<RouteHandler<'_>> = Vec::new();
-    for (name, place, value) in exports(script) {
-        let Some((function, wrappers)) = unwrap(script, value) else { continue };
-        if handlers
-            .iter()
-            .all(|known| known.function != function || known.wrappers.len() != wrappers.len())
-        {
-            handlers.push(RouteHandler {
-                script,
-                name,
-                function,
-                wrappers,
-                range: place.byte_range(),
-            });
-        }
-    }
-    handlers
+    let handlers = exports(script).into_iter().filter_map(|(name, place, value)| {
+        let (function, wrappers) = unwrap(script, value)?;
+        Some(RouteHandler { script, name, function, wrappers, range: place.byte_range() })
+    });
+    handlers.unique_by(|handler| (handler.function, handler.wrappers.len())).collect()
 }
 
 /// Each exported handler's name, the node that names it, and its value.
@@ -71,18 +60,13 @@ fn exports(script: &Script) -> Vec<(&str, Node<'_>, Node<'_>)> {
         .collect();
     for export in script
         .root()
-        .parts()
-        .into_iter()
-        .filter(|node| node.kind() == "export_statement" && node.field("source").is_none())
+        .parts_of_kind("export_statement")
+        .filter(|node| node.field("source").is_none())
     {
-        let specifiers = export
-            .parts()
-            .into_iter()
-            .filter(|part| part.kind() == "export_clause")
-            .flat_map(Walk::parts);
+        let specifiers = export.parts_of_kind("export_clause").flat_map(Walk::parts);
         exports.extend(specifiers.filter_map(|specifier| {
-            let (name, local) =
-                (specifier.field("alias").or(specifier.field("name"))?, specifier.field("name")?);
+            let local = specifier.field("name")?;
+            let name = specifier.field("alias").unwrap_or(local);
             Some((script.code(name), name, local))
         }));
         if let Some(default) = export

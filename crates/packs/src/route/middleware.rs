@@ -5,6 +5,7 @@ use reticent_syntax::Walk;
 
 use super::auth::{AuthSearch, MAX_DEPTH};
 use super::locate;
+use crate::contains_any;
 use crate::script::Script;
 
 /// Next.js 16 renamed `middleware` to `proxy`.
@@ -27,7 +28,7 @@ pub fn may_protect(route: &str, search: &AuthSearch<'_>) -> Result<bool> {
         is_passed_on
             || (!module.starts_with(['.', '~'])
                 && !module.starts_with("@/")
-                && ["auth", "clerk"].iter().any(|word| module.contains(word)))
+                && contains_any(module, &["auth", "clerk"]))
     };
     let checks = root.parts().into_iter().any(is_from_an_auth_library)
         || search.any_call(&middleware, root, MAX_DEPTH)?;

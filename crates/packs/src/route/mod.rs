@@ -24,12 +24,7 @@ impl Pack for Routes {
     }
 
     fn rules(&self) -> &'static [&'static str] {
-        &[
-            "route/unvalidated-body",
-            "route/missing-auth",
-            "route/admin-auth-first",
-            "route/write-outside-transaction",
-        ]
+        &[body::RULE, auth::MISSING, auth::ADMIN_FIRST, transaction::RULE]
     }
 
     fn usual_paths(&self) -> &'static [&'static str] {
@@ -55,9 +50,9 @@ impl Pack for Routes {
         PackSettings { route, .. }: &PackSettings,
     ) -> Vec<&'static str> {
         let rules = [
-            ("route/missing-auth", !route.decides_auth()),
-            ("route/admin-auth-first", route.admin_helpers.is_empty() && is_admin(path)),
-            ("route/write-outside-transaction", route.transactional_tables.is_empty()),
+            (auth::MISSING, !route.decides_auth()),
+            (auth::ADMIN_FIRST, route.admin_helpers.is_empty() && is_admin(path)),
+            (transaction::RULE, route.transactional_tables.is_empty()),
         ];
         rules.into_iter().filter_map(|(rule, is_open)| is_open.then_some(rule)).collect()
     }

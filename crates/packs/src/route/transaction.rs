@@ -10,7 +10,7 @@ use crate::introduced::Fault;
 use crate::script::data::{self, TableAccess};
 use crate::script::{Script, is_function, outer};
 
-const RULE: &str = "route/write-outside-transaction";
+pub const RULE: &str = "route/write-outside-transaction";
 
 pub fn fault(handler: &RouteHandler<'_>, settings: &RouteSettings) -> Option<Fault> {
     let script = handler.script;
@@ -45,8 +45,7 @@ pub fn fault(handler: &RouteHandler<'_>, settings: &RouteSettings) -> Option<Fau
                     .into(),
             ),
         };
-    let callee = write.call.node.field("function")?;
-    Some(Fault::new(RULE, severity, callee.byte_range(), handler.name).saying(
+    Some(Fault::new(RULE, severity, write.call.callee.byte_range(), handler.name).saying(
         format!("`{}` is written outside a transaction", write.table),
         format!(
             "The settings ask that every write to `{}` is part of a transaction. {consequence}",

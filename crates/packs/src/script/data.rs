@@ -78,10 +78,14 @@ pub fn accesses<'t>(script: &'t Script, within: Node<'t>) -> Vec<TableAccess<'t>
             .filter(|first| matches!(first.kind(), "identifier" | "string" | "member_expression"))
             .map(|first| script.word(first));
         let has_client = call.names.iter().any(|name| is_client(name));
-        let mut tables: Vec<(String, bool)> = Vec::new();
+        let access = |table: &str, is_write| TableAccess {
+            table: table.into(),
+            is_write,
+            call: call.clone(),
+        };
         match call.names[..] {
             [.., client, method] if is_client(client) && BUILDER_WRITES.contains(&method) => {
-                tables.extend(named_table.map(|table| (table.into(), true)))
+                found.extend(named_table.map(|table| access(table, true)))
             }
             [.., "from" | "selectFrom" | "innerJoin" | "leftJoin"] if has_client => {
                 let chained = call
@@ -89,33 +93,27 @@ pub fn accesses<'t>(script: &'t Script, within: Node<'t>) -> Vec<TableAccess<'t>
                     .parent()
                     .and_then(|member| member.field("property"))
                     .map(|next| script.code(next));
-                tables.extend(named_table.map(|table| {
-                    (table.into(), chained.is_some_and(|next| BUILDER_WRITES.contains(&next)))
-                }));
+                let is_write = chained.is_some_and(|next| BUILDER_WRITES.contains(&next));
+                found.extend(named_table.map(|table| access(table, is_write)));
             }
             [.., "from", _] => {}
             [_, .., model, method]
                 if has_client
                     && (PRISMA_READS.contains(&method) || PRISMA_WRITES.contains(&method)) =>
             {
-                tables.push((model.into(), PRISMA_WRITES.contains(&method)));
+                found.push(access(model, PRISMA_WRITES.contains(&method)));
             }
             _ => {
                 for query in first
                     .filter(|first| first.kind().ends_with("string"))
                     .map_or(Vec::new(), |sql| queries_in(sql, &script.text, ""))
                 {
-                    tables.extend(
-                        query.tables().iter().enumerate().map(|(index, table)| {
-                            ((*table).into(), index == 0 && query.is_write())
-                        }),
-                    );
+                    for (index, table) in query.tables().iter().enumerate() {
+                        found.push(access(table, index == 0 && query.is_write()));
+                    }
                 }
             }
         }
-        found.extend(tables.into_iter().filter_map(|(table, is_write)| {
-            Some(TableAccess { table, is_write, call: script.call(call.node)? })
-        }));
     }
     found
 }

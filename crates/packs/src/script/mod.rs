@@ -3,6 +3,7 @@
 pub mod data;
 mod modules;
 
+use std::iter::successors;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -67,8 +68,10 @@ pub struct Script {
 }
 
 /// A call, with the names that lead to its function: `["db", "user", "create"]`.
+#[derive(Clone)]
 pub struct CallSite<'t> {
     pub node: Node<'t>,
+    pub callee: Node<'t>,
     pub names: Vec<&'t str>,
     pub arguments: Vec<Node<'t>>,
 }
@@ -84,7 +87,7 @@ impl<'t> CallSite<'t> {
 
     /// The function's name, when it is not a method.
     pub fn bare_name(&self) -> Option<&'t str> {
-        (self.node.field("function").map(inner)?.kind() == "identifier").then(|| self.name())
+        (inner(self.callee).kind() == "identifier").then(|| self.name())
     }
 
     pub fn checks_a_signature(&self) -> bool {
@@ -124,21 +127,19 @@ impl Script {
     }
 
     pub fn call<'t>(&'t self, node: Node<'t>) -> Option<CallSite<'t>> {
-        let mut callee = node.field("function").filter(|_| node.kind() == "call_expression");
-        let mut names = Vec::new();
-        callee?;
-        while let Some(part) = callee.map(inner) {
-            names.extend(
-                part.field("property")
-                    .or(Some(part).filter(|part| part.kind() == "identifier"))
-                    .map(|name| self.code(name)),
-            );
-            callee = part.field("object").or(part.field("function"));
-        }
+        let callee = node.field("function").filter(|_| node.kind() == "call_expression")?;
+        let chain = successors(Some(inner(callee)), |part| {
+            part.field("object").or(part.field("function")).map(inner)
+        });
+        let names = chain.filter_map(|part| {
+            part.field("property").or((part.kind() == "identifier").then_some(part))
+        });
+        let mut names: Vec<_> = names.map(|name| self.code(name)).collect();
         names.reverse();
         let arguments = node.field("arguments")?;
         Some(CallSite {
             node,
+            callee,
             names,
             arguments: if arguments.kind() == "arguments" {
                 arguments.parts()

@@ -23,7 +23,7 @@ type Import = (String, String);
 
 /// The repository's scripts on one side of the change, each parsed once.
 pub struct Modules<'a> {
-    context: Context<'a>,
+    pub context: Context<'a>,
     side: Side,
     loaded: RefCell<HashMap<Import, Option<Rc<Script>>>>,
 }
@@ -44,10 +44,6 @@ impl Definition {
 impl<'a> Modules<'a> {
     pub(crate) fn new(context: Context<'a>, side: Side) -> Self {
         Self { context, side, loaded: RefCell::default() }
-    }
-
-    pub(crate) fn context(&self) -> Context<'a> {
-        self.context
     }
 
     pub fn settings(&self) -> &'a ReviewSettings {
@@ -78,15 +74,12 @@ impl<'a> Modules<'a> {
             return Ok(Some(Definition { script, range }));
         }
         let passes_it_on = |export: &Node<'_>| {
-            let clause = export.parts().into_iter().find(|part| part.kind() == "export_clause");
-            export.kind() == "export_statement"
-                && hops > 0
-                && clause.is_none_or(|clause| script.bound(clause).contains(&name))
+            let clause = export.parts_of_kind("export_clause").next();
+            hops > 0 && clause.is_none_or(|clause| script.bound(clause).contains(&name))
         };
         for source in script
             .root()
-            .parts()
-            .into_iter()
+            .parts_of_kind("export_statement")
             .filter(passes_it_on)
             .filter_map(|export| export.field("source"))
         {
@@ -113,23 +106,18 @@ impl<'a> Modules<'a> {
 
 /// The module that a name is imported from, and its name there.
 pub fn import_of<'s>(script: &'s Script, name: &str) -> Option<(&'s str, &'s str)> {
-    script
-        .root()
-        .parts()
-        .into_iter()
-        .filter(|statement| statement.kind() == "import_statement")
-        .find_map(|import| {
-            let is_it = |node: &Node<'_>| node.kind() == "identifier" && script.code(*node) == name;
-            let local = import.below().filter(is_it).find(|node| {
-                node.parent()
-                    .and_then(|parent| parent.field("alias"))
-                    .is_none_or(|alias| alias == *node)
-            })?;
-            Some((
-                script.word(import.field("source")?),
-                script.code(local.parent()?.field("name").unwrap_or(local)),
-            ))
-        })
+    script.root().parts_of_kind("import_statement").find_map(|import| {
+        let is_it = |node: &Node<'_>| node.kind() == "identifier" && script.code(*node) == name;
+        let local = import.below().filter(is_it).find(|node| {
+            node.parent()
+                .and_then(|parent| parent.field("alias"))
+                .is_none_or(|alias| alias == *node)
+        })?;
+        Some((
+            script.word(import.field("source")?),
+            script.code(local.parent()?.field("name").unwrap_or(local)),
+        ))
+    })
 }
 
 /// Where a module may be. `@/` and `~/` usually stand for a project's root or its `src`.

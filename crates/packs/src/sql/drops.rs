@@ -4,16 +4,17 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use anyhow::Result;
+use itertools::Itertools;
 use reticent_domain::finding::Severity;
 
 use super::Changed;
-use super::migration::Operation;
+use super::migration::{Operation, steps_of};
 use super::query::words;
 use super::uses::Uses;
-use crate::Context;
 use crate::introduced::Fault;
+use crate::{Checked, Context, OUT_OF_TIME};
 
-const RULE: &str = "sql/drops-referenced-column";
+pub const RULE: &str = "sql/drops-referenced-column";
 /// In one change.
 const MAX_SEARCHES: usize = 200;
 
@@ -47,24 +48,21 @@ fn provides(step: &Operation, (wanted_table, wanted_column): Name<'_>) -> bool {
 
 /// Code that names a table without its schema means the one in `public`.
 fn is_in_another_schema(statement: &str, table: &str) -> bool {
-    let words = words(statement);
-    words.windows(3).any(|three| {
-        three[1] == "."
-            && three[2].trim_matches('"') == table
-            && three[0].trim_matches('"') != "public"
+    words(statement).iter().tuple_windows().any(|(schema, dot, name)| {
+        dot == "." && name.trim_matches('"') == table && schema.trim_matches('"') != "public"
     })
 }
 
 /// Looks for the uses of what one change removes. Each look is a search of the repository.
 pub struct UseSearch<'a> {
     context: Context<'a>,
-    uses: Uses<'a>,
+    uses: Uses,
     removals: usize,
 }
 
 impl<'a> UseSearch<'a> {
     pub fn new(context: Context<'a>) -> Self {
-        Self { context, uses: Uses::new(context), removals: 0 }
+        Self { context, uses: Uses::default(), removals: 0 }
     }
 
     /// Of the new steps of `file`. `all` are the changed migrations of its folder.
@@ -72,13 +70,13 @@ impl<'a> UseSearch<'a> {
         &mut self,
         file: &Changed<'_>,
         all: &[Changed<'_>],
-        checked: &mut crate::Checked,
+        checked: &mut Checked,
     ) -> Result<Vec<Fault>> {
         let mut faults = Vec::new();
         if !self.context.settings.is_enabled(RULE) {
             return Ok(faults);
         }
-        let old: HashSet<_> = file.base.iter().flat_map(|statement| &statement.steps).collect();
+        let old: HashSet<_> = steps_of(&file.base).collect();
         for statement in &file.head {
             let mut sentences = Vec::new();
             let mut names = Vec::new();
@@ -88,10 +86,10 @@ impl<'a> UseSearch<'a> {
                 if self.removals > MAX_SEARCHES {
                     checked.cut_short(file.source, format!("only the first {MAX_SEARCHES} drops and renames were looked for in the code"));
                 } else if Instant::now() > self.context.deadline {
-                    checked.cut_short(file.source, crate::OUT_OF_TIME);
+                    checked.cut_short(file.source, OUT_OF_TIME);
                 } else if is_lasting(step, (table, column), all)
                     && !is_in_another_schema(&file.source.head[statement.range.clone()], table)
-                    && let Some(evidence) = self.uses.find(table, column)?
+                    && let Some(evidence) = self.uses.find(table, column, self.context)?
                 {
                     let name =
                         column.map_or(format!("`{table}`"), |column| format!("`{table}.{column}`"));
@@ -123,7 +121,7 @@ impl<'a> UseSearch<'a> {
 
 /// The name does not come back later in the change, and is not of a table that the change made.
 fn is_lasting(removal: &Operation, name: Name<'_>, all: &[Changed<'_>]) -> bool {
-    let steps = || all.iter().flat_map(|file| &file.head).flat_map(|statement| &statement.steps);
+    let steps = || all.iter().flat_map(|file| steps_of(&file.head));
     let mut later = steps().skip_while(|step| !std::ptr::eq(*step, removal)).skip(1);
     !later.any(|step| provides(step, name))
         && steps().all(|step| step.created_table() != Some(name.0))

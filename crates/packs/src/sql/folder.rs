@@ -2,14 +2,17 @@
 
 use std::cell::OnceCell;
 
+use itertools::Itertools;
+
 use anyhow::Result;
 use reticent_domain::diff::Side;
 use reticent_domain::text::{ancestors, split_path};
 use reticent_syntax::SourceFile;
 
+use super::Migrations;
 use super::migration::{self, Operation};
 use super::query::words;
-use crate::{Context, prisma};
+use crate::{Context, contains_any, prisma};
 
 const OTHER_DATABASES: &[&str] = &[
     "mysql",
@@ -100,11 +103,9 @@ impl Folder {
         let mut paths = context.tree.files(Side::Base, root)?;
         paths.retain(|path| {
             root_of(path) == root
-                && context.packs.covers(&crate::sql::Migrations, path)
+                && context.packs.covers(&Migrations, path)
                 && is_for_postgres(path)
-                && !changed
-                    .iter()
-                    .any(|source| source.diff.file.paths().any(|changed| changed == path))
+                && !changed.iter().any(|source| source.diff.file.paths().contains(path.as_str()))
         });
         paths.sort_by_cached_key(|path| order(path));
         let earlier: Vec<_> =
@@ -123,9 +124,7 @@ impl Folder {
     /// Parsed on first use, since most changes give the rules no reason to ask.
     pub fn history(&self) -> &[Operation] {
         self.history.get_or_init(|| {
-            let statements =
-                self.earlier.iter().filter_map(|text| migration::parse(text).ok()).flatten();
-            statements.flat_map(|statement| statement.steps).collect()
+            self.earlier.iter().filter_map(|text| migration::operations(text)).flatten().collect()
         })
     }
 }
@@ -160,7 +159,7 @@ fn declared_database(root: &str, context: Context<'_>) -> Result<Option<String>>
 fn looks_foreign(text: &str) -> bool {
     // Splitting into words takes far longer than this first look.
     let lower = text.to_lowercase();
-    let is_suspect = lower.contains('`') || FOREIGN_WORDS.iter().any(|word| lower.contains(word));
+    let is_suspect = lower.contains('`') || contains_any(&lower, FOREIGN_WORDS);
     is_suspect
         && words(text).iter().any(|word| word == "`" || FOREIGN_WORDS.contains(&word.as_str()))
 }

@@ -7,10 +7,10 @@ use reticent_domain::settings::ReviewSettings;
 
 use super::Changed;
 use super::folder::Folder;
-use super::migration::{Guard, Locking, Operation, Statement};
+use super::migration::{Guard, Locking, Operation, Statement, steps_of};
 use crate::introduced::Fault;
 
-const RULE: &str = "sql/index-not-concurrent";
+pub const RULE: &str = "sql/index-not-concurrent";
 const ADVICE: &str = "It cannot run inside a transaction, so give it a migration of its own with \
     the transaction switched off.";
 /// A folder with fewer may not be where the schema is kept.
@@ -27,9 +27,7 @@ pub struct Tables<'a> {
 impl<'a> Tables<'a> {
     pub fn new(changed: &'a [Changed<'_>], folder: &'a Folder) -> Self {
         let (mut idle, mut changed_indexes) = (HashSet::new(), HashMap::new());
-        for step in
-            changed.iter().flat_map(|file| &file.head).flat_map(|statement| &statement.steps)
-        {
+        for step in changed.iter().flat_map(|file| steps_of(&file.head)) {
             idle.extend(match step {
                 Operation::CreateTable { table, .. } | Operation::DropTable { table, .. } => {
                     Some(table.as_str())
@@ -97,12 +95,12 @@ pub fn faults(
     };
     // Dropping a column takes the same lock as dropping an index, and cannot do without it.
     let loses_a_column = |name: &str| {
-        let mut steps = statements.iter().flat_map(|statement| &statement.steps);
-        steps.any(|step| matches!(step, Operation::DropColumn { table, .. } if table == name))
+        steps_of(statements)
+            .any(|step| matches!(step, Operation::DropColumn { table, .. } if table == name))
     };
     let is_dropped_here = |name: &str| {
-        let mut steps = statements.iter().flat_map(|statement| &statement.steps);
-        steps.any(|step| matches!(step, Operation::DropIndex { index, .. } if index == name))
+        steps_of(statements)
+            .any(|step| matches!(step, Operation::DropIndex { index, .. } if index == name))
     };
     let fault = |statement: &Statement, step: &Operation| match step {
         // These two do nothing.

@@ -3,10 +3,13 @@
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
+use itertools::Itertools;
 use reticent_domain::text::line_at;
 use reticent_syntax::Unparsable;
 use squawk_syntax::ast::{self, AlterTableAction, AstNode, Stmt};
 use squawk_syntax::{SourceFile, SyntaxKind, SyntaxNode, SyntaxToken};
+
+use super::query::words;
 
 /// How goose, dbmate, sql-migrate, Play, tern and node-pg-migrate begin the way down.
 const DOWN_MARKERS: &[&str] = &[
@@ -126,6 +129,15 @@ pub fn parse(text: &str) -> Result<Vec<Statement>, Unparsable> {
     })
 }
 
+/// Those of all the statements, if the text parses.
+pub fn operations(text: &str) -> Option<Vec<Operation>> {
+    Some(parse(text).ok()?.into_iter().flat_map(|statement| statement.steps).collect())
+}
+
+pub fn steps_of(statements: &[Statement]) -> impl Iterator<Item = &Operation> {
+    statements.iter().flat_map(|statement| &statement.steps)
+}
+
 fn way_up(text: &str) -> &str {
     let is_marker = |line: &&str| {
         line.trim_start().strip_prefix("--").is_some_and(|comment| {
@@ -238,9 +250,7 @@ fn alteration(table: String, action: AlterTableAction) -> Option<Operation> {
 /// A `DO` block is not checked, but the tables that it creates are new all the same.
 fn tables_created_in(block: &ast::Do) -> Vec<Operation> {
     let body = block.body().map(|body| body.syntax().text().to_string()).unwrap_or_default();
-    let words = super::query::words(
-        body.trim_start_matches('$').split_once('$').map_or("", |(_, rest)| rest),
-    );
+    let words = words(body.trim_start_matches('$').split_once('$').map_or("", |(_, rest)| rest));
     let is_noise = |word: &&String| matches!(word.as_str(), "if" | "not" | "exists");
     let table_at = |start: usize| {
         let rest: Vec<_> = words[start + 2..].iter().skip_while(is_noise).take(3).collect();
@@ -248,8 +258,7 @@ fn tables_created_in(block: &ast::Do) -> Vec<Operation> {
             if rest.get(1).is_some_and(|word| *word == ".") { rest.get(2) } else { rest.first() };
         table.map(|table| new_table(table.trim_matches('"').to_owned()))
     };
-    let starts = words.windows(2).enumerate().filter(|(_, pair)| pair == &["create", "table"]);
-    starts.filter_map(|(start, _)| table_at(start)).collect()
+    words.windows(2).positions(|pair| pair == ["create", "table"]).filter_map(table_at).collect()
 }
 
 fn new_table(table: String) -> Operation {

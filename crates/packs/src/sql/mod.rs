@@ -39,7 +39,7 @@ impl Pack for Migrations {
     }
 
     fn rules(&self) -> &'static [&'static str] {
-        &["sql/index-not-concurrent", "sql/missing-if-not-exists", "sql/drops-referenced-column"]
+        &[index::RULE, rerun::RULE, drops::RULE]
     }
 
     fn usual_paths(&self) -> &'static [&'static str] {
@@ -66,54 +66,50 @@ impl Pack for Migrations {
         context: Context<'_>,
         checked: &mut Checked,
     ) -> Result<()> {
-        check(sources, context, checked)
-    }
-}
-
-fn check(sources: &[&SourceFile], context: Context<'_>, checked: &mut Checked) -> Result<()> {
-    let mut folders: BTreeMap<&str, Vec<&SourceFile>> = BTreeMap::new();
-    for source in sources {
-        if folder::is_for_postgres(source.path()) {
-            folders.entry(folder::root_of(source.path())).or_default().push(source);
-        } else {
-            checked.skipped.push(not_ours(source));
-        }
-    }
-    let mut drops = drops::UseSearch::new(context);
-    for (root, mut sources) in folders {
-        sources.sort_by_cached_key(|source| folder::order(source.path()));
-        let folder = Folder::read(root, &sources, context)?;
-        if folder.is_foreign {
-            checked.skipped.extend(sources.into_iter().map(not_ours));
-            continue;
-        }
-        let mut changed = Vec::new();
+        let mut folders: BTreeMap<&str, Vec<&SourceFile>> = BTreeMap::new();
         for source in sources {
-            // What a file that did not parse did before is unknown, so nothing in it is known to be new.
-            match migration::parse(&source.head)
-                .and_then(|head| Ok((migration::parse(&source.base)?, head)))
-            {
-                Ok((base, head)) => changed.push(Changed { source, base, head }),
-                Err(error) => checked.skipped.push(error.skip(source.path())),
+            if folder::is_for_postgres(source.path()) {
+                folders.entry(folder::root_of(source.path())).or_default().push(source);
+            } else {
+                checked.skipped.push(not_ours(source));
             }
         }
-        let tables = index::Tables::new(&changed, &folder);
-        let habits = rerun::Habits::new(&folder, context.settings);
-        let mut sides = Vec::new();
-        for file in &changed {
-            let faults = |statements: &[Statement], text: &str| {
-                let mut faults = index::faults(statements, &tables, context.settings);
-                faults.extend(rerun::faults(statements, text, &habits));
-                faults
-            };
-            let (base, mut head) =
-                (faults(&file.base, &file.source.base), faults(&file.head, &file.source.head));
-            head.extend(drops.faults(file, &changed, checked)?);
-            sides.push(Sides { source: file.source, base, head });
+        let mut drops = drops::UseSearch::new(context);
+        for (root, mut sources) in folders {
+            sources.sort_by_cached_key(|source| folder::order(source.path()));
+            let folder = Folder::read(root, &sources, context)?;
+            if folder.is_foreign {
+                checked.skipped.extend(sources.into_iter().map(not_ours));
+                continue;
+            }
+            let mut changed = Vec::new();
+            for source in sources {
+                // What a file that did not parse did before is unknown, so nothing in it is known to be new.
+                match migration::parse(&source.head)
+                    .and_then(|head| Ok((migration::parse(&source.base)?, head)))
+                {
+                    Ok((base, head)) => changed.push(Changed { source, base, head }),
+                    Err(error) => checked.skipped.push(error.skip(source.path())),
+                }
+            }
+            let tables = index::Tables::new(&changed, &folder);
+            let habits = rerun::Habits::new(&folder, context.settings);
+            let mut sides = Vec::new();
+            for file in &changed {
+                let faults = |statements: &[Statement], text: &str| {
+                    let mut faults = index::faults(statements, &tables, context.settings);
+                    faults.extend(rerun::faults(statements, text, &habits));
+                    faults
+                };
+                let (base, mut head) =
+                    (faults(&file.base, &file.source.base), faults(&file.head, &file.source.head));
+                head.extend(drops.faults(file, &changed, checked)?);
+                sides.push(Sides { source: file.source, base, head });
+            }
+            introduced::report(sides, checked);
         }
-        introduced::report(sides, checked);
+        Ok(())
     }
-    Ok(())
 }
 
 fn not_ours(source: &SourceFile) -> Skipped {
@@ -126,9 +122,6 @@ fn not_ours(source: &SourceFile) -> Skipped {
 
 /// The tables that a migration creates.
 pub fn tables_created_in(source: &SourceFile) -> Vec<String> {
-    let steps = migration::parse(&source.head)
-        .unwrap_or_default()
-        .into_iter()
-        .flat_map(|statement| statement.steps);
-    steps.filter_map(|step| step.created_table().map(str::to_owned)).collect()
+    let steps = migration::operations(&source.head).unwrap_or_default();
+    steps.iter().filter_map(|step| step.created_table().map(str::to_owned)).collect()
 }

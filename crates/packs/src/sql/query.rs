@@ -6,9 +6,12 @@
 use std::cell::LazyCell;
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use reticent_syntax::Walk;
 use squawk_lexer::{TokenKind, tokenize};
 use tree_sitter::Node;
+
+use crate::contains_any;
 
 const VERBS: &[&str] = &["select", "insert", "update", "delete", "with"];
 const BEFORE_A_TABLE: &[&str] = &["from", "join", "into", "update", "using"];
@@ -53,6 +56,7 @@ const STRINGS: &[&str] = &[
 const OTHER_DATABASES: &[&str] =
     &["clickhouse", "mysql", "sqlite", "bigquery", "snowflake", "duckdb", "tinybird"];
 
+#[derive(Clone)]
 struct Token {
     /// Folded, and still in its quotes if it had any.
     text: String,
@@ -112,17 +116,12 @@ struct TableUse<'a> {
 impl Query {
     /// The statements that read or write rows. `offset` is where the text stands in its file.
     pub fn all(sql: &str, offset: usize) -> Vec<Self> {
-        let mut queries = vec![Self(Vec::new())];
-        for token in lex(sql, offset) {
-            match queries.last_mut() {
-                Some(query) if !token.is(";") => query.0.push(token),
-                _ => queries.push(Self(Vec::new())),
-            }
-        }
-        queries.retain(|query| {
-            query.0.first().is_some_and(|verb| is_verb(&sql[verb.at - offset..], verb))
+        let tokens = lex(sql, offset);
+        let statements = tokens.split(|token| token.is(";"));
+        let queries = statements.filter(|tokens| {
+            tokens.first().is_some_and(|verb| is_verb(&sql[verb.at - offset..], verb))
         });
-        queries
+        queries.map(|tokens| Self(tokens.to_vec())).collect()
     }
 
     pub fn is_write(&self) -> bool {
@@ -182,10 +181,10 @@ impl Query {
 
     /// Whether the query itself gives this name to something, as in `WITH name AS (…)`.
     fn defines(&self, name: &str) -> bool {
-        self.0.windows(3).any(|three| {
-            three[0].name() == Some(name)
-                && three[1].is("as")
-                && (three[2].is("(") || three[2].is("materialized"))
+        self.0.iter().tuple_windows().any(|(first, keyword, next)| {
+            first.name() == Some(name)
+                && keyword.is("as")
+                && (next.is("(") || next.is("materialized"))
         })
     }
 
@@ -233,8 +232,7 @@ pub fn queries_in(node: Node<'_>, text: &str, word: &str) -> Vec<Query> {
         *verdicts.entry(around.clone()).or_insert_with(|| {
             let around = text[around].to_lowercase();
             // In a file that serves several databases, only a function that is plainly ours counts.
-            let is_ours =
-                ["postgres", "prisma", "relational"].iter().any(|word| around.contains(word));
+            let is_ours = contains_any(&around, &["postgres", "prisma", "relational"]);
             mentions_another_database(&around) || (!is_ours && *serves_others)
         })
     };
@@ -246,14 +244,12 @@ pub fn queries_in(node: Node<'_>, text: &str, word: &str) -> Vec<Query> {
 }
 
 fn outermost_function(node: Node<'_>) -> Option<Node<'_>> {
-    let is_function =
-        |node: &Node<'_>| ["function", "method"].iter().any(|kind| node.kind().contains(kind));
+    let is_function = |node: &Node<'_>| contains_any(node.kind(), &["function", "method"]);
     node.above().filter(is_function).last()
 }
 
 pub fn mentions_another_database(text: &str) -> bool {
-    let text = text.to_lowercase();
-    OTHER_DATABASES.iter().any(|database| text.contains(database))
+    contains_any(&text.to_lowercase(), OTHER_DATABASES)
 }
 
 /// A literal's SQL, at the same byte offsets: quotes and escapes become spaces, and splices `0`.

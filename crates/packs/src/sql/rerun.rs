@@ -10,7 +10,7 @@ use super::folder::Folder;
 use super::migration::{Guard, Locking, Operation, Statement};
 use crate::introduced::Fault;
 
-const RULE: &str = "sql/missing-if-not-exists";
+pub const RULE: &str = "sql/missing-if-not-exists";
 /// Habits change, so only the latest statements count.
 const RECENT: usize = 10;
 const MIN_EXAMPLES: usize = 2;

@@ -5,18 +5,19 @@ use reticent_domain::diff::Side;
 use reticent_domain::text::line_at;
 use reticent_syntax::{self as syntax, OTHER_ENDINGS, SCRIPT_ENDINGS};
 
+use super::Migrations;
 use super::folder::is_for_postgres;
 use super::query::{Query, mentions_another_database, queries_in};
-use crate::Context;
 use crate::catalogue::is_test;
 use crate::prisma::File;
 use crate::script::{Script, data};
+use crate::{Context, contains_any};
 
 const MAX_FILES: usize = 300;
 const NOT_LIVE_CODE: &[&str] = &["node_modules/", "vendor/", "generated", "migrat", "examples/"];
 
-pub struct Uses<'a> {
-    context: Context<'a>,
+#[derive(Default)]
+pub struct Uses {
     /// Parsed when they are first needed.
     schemas: Option<Schemas>,
 }
@@ -27,21 +28,22 @@ struct Schemas {
     head: Vec<(File, String)>,
 }
 
-impl<'a> Uses<'a> {
-    pub fn new(context: Context<'a>) -> Self {
-        Self { context, schemas: None }
-    }
-
+impl Uses {
     /// The end of a sentence that cites one use.
-    pub fn find(&mut self, table: &str, column: Option<&str>) -> Result<Option<String>> {
-        if let Some(place) = in_raw_sql(table, column, self.context)? {
+    pub fn find(
+        &mut self,
+        table: &str,
+        column: Option<&str>,
+        context: Context<'_>,
+    ) -> Result<Option<String>> {
+        if let Some(place) = in_raw_sql(table, column, context)? {
             return Ok(Some(format!("the query at {place} still uses it")));
         }
         let schemas = match &mut self.schemas {
             Some(schemas) => schemas,
-            unread => unread.insert(Schemas::read(self.context)?),
+            unread => unread.insert(Schemas::read(context)?),
         };
-        through_prisma(table, column, schemas, self.context)
+        through_prisma(table, column, schemas, context)
     }
 }
 
@@ -77,8 +79,8 @@ fn live_files(
         !is_test(&lower)
             && is_for_postgres(path)
             && !mentions_another_database(path)
-            && !context.packs.covers(&crate::sql::Migrations, path)
-            && !NOT_LIVE_CODE.iter().any(|part| lower.contains(part))
+            && !context.packs.covers(&Migrations, path)
+            && !contains_any(&lower, NOT_LIVE_CODE)
     });
     if paths.len() > MAX_FILES {
         context.is_search_cut.set(true);
@@ -89,16 +91,14 @@ fn live_files(
 
 fn in_raw_sql(table: &str, column: Option<&str>, context: Context<'_>) -> Result<Option<String>> {
     let words: Vec<_> = std::iter::once(table).chain(column).collect();
-    let found = live_files(&words, &[SCRIPT_ENDINGS, OTHER_ENDINGS, &[".sql"]].concat(), context)?
-        .into_iter()
-        .find_map(|(path, text)| {
-            let queries = match syntax::parse_loosely(&path, &text) {
-                Some(tree) => queries_in(tree.root_node(), &text, table),
-                None => Query::all(&text, 0),
-            };
-            Some(place(&path, &text, queries.iter().find_map(|query| query.use_of(table, column))?))
-        });
-    Ok(found)
+    let files = live_files(&words, &[SCRIPT_ENDINGS, OTHER_ENDINGS, &[".sql"]].concat(), context)?;
+    Ok(files.into_iter().find_map(|(path, text)| {
+        let queries = match syntax::parse_loosely(&path, &text) {
+            Some(tree) => queries_in(tree.root_node(), &text, table),
+            None => Query::all(&text, 0),
+        };
+        Some(place(&path, &text, queries.iter().find_map(|query| query.use_of(table, column))?))
+    }))
 }
 
 fn through_prisma(
@@ -125,30 +125,26 @@ fn through_prisma(
         }
     }
 
-    for (file, _) in base {
-        for model in file.models_of(table) {
-            let field = match column.map(|column| model.field_of(column)) {
-                Some(None) => continue,
-                field => field.flatten().map(|field| field.name.as_str()),
-            };
-            let mut successors = head
-                .iter()
-                .flat_map(|(file, _)| &file.models)
-                .filter(|other| other.name == model.name);
-            if successors.any(|other| {
-                field.is_none_or(|name| other.fields.iter().any(|field| field.name == name))
-            }) {
-                continue;
-            }
-            let words: Vec<_> = std::iter::once(model.name.as_str()).chain(field).collect();
-            for (path, text) in live_files(&words, SCRIPT_ENDINGS, context)? {
-                let Ok(script) = Script::parse(&path, &text) else { continue };
-                if let Some(byte) = data::prisma_use(&script, &model.name, field) {
-                    return Ok(Some(format!(
-                        "the Prisma call at {} still uses it",
-                        place(&path, &text, byte)
-                    )));
-                }
+    for model in base.iter().flat_map(|(file, _)| file.models_of(table)) {
+        let field = match column.map(|column| model.field_of(column)) {
+            Some(None) => continue,
+            field => field.flatten().map(|field| field.name.as_str()),
+        };
+        let mut successors =
+            head.iter().flat_map(|(file, _)| &file.models).filter(|other| other.name == model.name);
+        if successors.any(|other| {
+            field.is_none_or(|name| other.fields.iter().any(|field| field.name == name))
+        }) {
+            continue;
+        }
+        let words: Vec<_> = std::iter::once(model.name.as_str()).chain(field).collect();
+        for (path, text) in live_files(&words, SCRIPT_ENDINGS, context)? {
+            let Ok(script) = Script::parse(&path, &text) else { continue };
+            if let Some(byte) = data::prisma_use(&script, &model.name, field) {
+                return Ok(Some(format!(
+                    "the Prisma call at {} still uses it",
+                    place(&path, &text, byte)
+                )));
             }
         }
     }

@@ -4,11 +4,12 @@ use anyhow::Result;
 use reticent_domain::ids::RepoName;
 use reticent_domain::ledger::{Cohort, Outcome};
 use sqlx::any::AnyRow;
-use sqlx::{AssertSqlSafe, Row, query, query_as, query_scalar};
+use sqlx::{AssertSqlSafe, Row};
 
 use super::Ledger;
 use crate::Ledgers;
 use crate::database::Connection;
+use crate::sql::{Parameter, Sql, statement};
 
 #[derive(Clone, Debug)]
 pub struct LedgerSummary {
@@ -43,10 +44,8 @@ pub enum OutcomeFilter<'a> {
 impl Ledgers {
     /// By name.
     pub async fn ledgers(&self) -> Result<Vec<LedgerSummary>> {
-        let rows: Vec<(i64, String, Option<i64>)> =
-            query_as("SELECT id, name, repo_id FROM ledgers ORDER BY name")
-                .fetch_all(&self.db.pool)
-                .await?;
+        let rows: Vec<(_, String, _)> =
+            self.db.rows("SELECT id, name, repo_id FROM ledgers ORDER BY name", &[]).await?;
         rows.into_iter()
             .map(|(id, name, repo_id)| Ok(LedgerSummary { id, name: name.try_into()?, repo_id }))
             .collect()
@@ -59,16 +58,12 @@ impl Ledgers {
         skip: u32,
         limit: u32,
     ) -> Result<Vec<String>> {
-        let select = query_scalar(
+        self.db.values(
             "SELECT pattern FROM cohorts WHERE ledger_id = $1 GROUP BY pattern
              ORDER BY SUM(accepted + rejected_alone + ignored + undecided) DESC, pattern LIMIT $2 OFFSET $3",
-        );
-        Ok(select
-            .bind(ledger.id)
-            .bind(i64::from(limit))
-            .bind(i64::from(skip))
-            .fetch_all(&self.db.pool)
-            .await?)
+            &[&ledger.id, &limit, &skip],
+        )
+        .await
     }
 
     /// Newest first.
@@ -89,24 +84,21 @@ pub(super) async fn entries(
     selection: OutcomeFilter<'_>,
     page: Option<(u32, u32)>,
 ) -> Result<Vec<StoredOutcome>> {
-    let narrowing = match selection {
-        OutcomeFilter::All => "",
-        OutcomeFilter::Cohort(_) => "AND pattern = $2 AND rule = $3",
-        OutcomeFilter::ToGrade => "AND shown_as = 'shadow' AND resolution IS NULL",
-        OutcomeFilter::One(_) => "AND id = $2",
-        OutcomeFilter::Pull(_) => "AND number = $2",
+    let (narrowing, with): (_, &[&dyn Parameter]) = match &selection {
+        OutcomeFilter::All => ("", &[&ledger.id]),
+        OutcomeFilter::Cohort(cohort) => {
+            ("AND pattern = $2 AND rule = $3", &[&ledger.id, &cohort.pattern, &cohort.rule])
+        }
+        OutcomeFilter::ToGrade => ("AND shown_as = 'shadow' AND resolution IS NULL", &[&ledger.id]),
+        OutcomeFilter::One(id) => ("AND id = $2", &[&ledger.id, id]),
+        OutcomeFilter::Pull(number) => ("AND number = $2", &[&ledger.id, number]),
     };
     let page = page.map(|(skip, limit)| format!("LIMIT {limit} OFFSET {skip}")).unwrap_or_default();
     let sql = format!(
         "SELECT * FROM outcomes WHERE ledger_id = $1 {narrowing} ORDER BY posted_at DESC, id DESC {page}"
     );
-    let select = query(AssertSqlSafe(sql)).bind(ledger.id);
-    let select = match selection {
-        OutcomeFilter::Cohort(Cohort { pattern, rule }) => select.bind(pattern).bind(rule),
-        OutcomeFilter::One(number) | OutcomeFilter::Pull(number) => select.bind(number),
-        OutcomeFilter::All | OutcomeFilter::ToGrade => select,
-    };
-    select.fetch_all(db.sql()).await?.iter().map(|row| read_entry(ledger, row)).collect()
+    let rows = statement(AssertSqlSafe(sql), with).fetch_all(db.sql()).await?;
+    rows.iter().map(|row| read_entry(ledger, row)).collect()
 }
 
 fn read_entry(ledger: &Ledger, row: &AnyRow) -> Result<StoredOutcome> {

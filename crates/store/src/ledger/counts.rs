@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use reticent_domain::ledger::{Cohort, Grouping, Tally};
-use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
+use sqlx::AssertSqlSafe;
 
 use super::Ledger;
 use crate::DAY;
 use crate::database::Connection;
-use crate::rows::{self, Cell};
+use crate::rows;
+use crate::sql::{Parameter, Sql, cells};
 
 /// Past this many cohorts, one reading of the whole ledger is quicker than one for each.
 const FEW: usize = 16;
@@ -47,11 +48,9 @@ pub(super) async fn recount(db: &mut Connection, ledger: &Ledger, touched: &Touc
 
 pub(super) async fn regroup(db: &mut Connection, ledger: &Ledger) -> Result<()> {
     let grouping = Grouping::new(&ledger.settings);
-    let outcomes: Vec<(i64, String, String)> =
-        query_as("SELECT id, file_path, pattern FROM outcomes WHERE ledger_id = $1")
-            .bind(ledger.id)
-            .fetch_all(db.sql())
-            .await?;
+    let outcomes: Vec<(i64, String, String)> = db
+        .rows("SELECT id, file_path, pattern FROM outcomes WHERE ledger_id = $1", &[&ledger.id])
+        .await?;
     let mut moves: BTreeMap<String, Vec<i64>> = BTreeMap::new();
     for (id, path, old) in outcomes {
         let new = grouping.pattern(&path);
@@ -63,11 +62,11 @@ pub(super) async fn regroup(db: &mut Connection, ledger: &Ledger) -> Result<()> 
         for ids in ids.chunks(10_000) {
             let sql =
                 format!("UPDATE outcomes SET pattern = $1 WHERE id IN ({})", rows::numbers(ids));
-            query(AssertSqlSafe(sql)).bind(pattern).execute(db.sql()).await?;
+            db.execute(AssertSqlSafe(sql), &[&pattern]).await?;
         }
     }
-    let update = query("UPDATE ledgers SET grouped_by = $1 WHERE id = $2");
-    update.bind(grouping.key()).bind(ledger.id).execute(db.sql()).await?;
+    db.execute("UPDATE ledgers SET grouped_by = $1 WHERE id = $2", &[&grouping.key(), &ledger.id])
+        .await?;
     count_days(db, ledger.id, 0, i64::MAX / DAY - 1).await?;
     count_cohorts(db, ledger, None).await
 }
@@ -76,10 +75,11 @@ pub(super) async fn regroup(db: &mut Connection, ledger: &Ledger) -> Result<()> 
 pub(super) async fn withdraw(db: &mut Connection, ledger_id: i64, owner: &str) -> Result<()> {
     let old = remove(db, ledger_id, None).await?;
     carry_to_organisation(db, owner, &old, &Tallies::new()).await?;
-    query("DELETE FROM organisation_cohorts WHERE owner = $1 AND accepted + rejected_alone + rejected_shared + ignored = 0")
-        .bind(owner)
-        .execute(db.sql())
-        .await?;
+    db.execute(
+        "DELETE FROM organisation_cohorts WHERE owner = $1 AND accepted + rejected_alone + rejected_shared + ignored = 0",
+        &[&owner],
+    )
+    .await?;
     Ok(())
 }
 
@@ -94,20 +94,14 @@ async fn count_days(db: &mut Connection, ledger_id: i64, first: i64, last: i64) 
          GROUP BY 1, 2",
     ];
     for sql in statements {
-        query(sql)
-            .bind(ledger_id)
-            .bind(first * DAY)
-            .bind((last + 1) * DAY)
-            .execute(db.sql())
-            .await?;
+        db.execute(sql, &[&ledger_id, &(first * DAY), &((last + 1) * DAY)]).await?;
     }
-    query(
+    db.execute(
         "UPDATE ledgers SET first_posted_at = (
              SELECT posted_at FROM outcomes WHERE ledger_id = $1 AND shown_as <> 'shadow' ORDER BY posted_at LIMIT 1)
          WHERE id = $1",
+        &[&ledger_id],
     )
-    .bind(ledger_id)
-    .execute(db.sql())
     .await?;
     Ok(())
 }
@@ -123,14 +117,17 @@ async fn count_cohorts(
         new.extend(count(db, ledger.id, cohort).await?);
     }
     let row = |(cohort, tally): (&Cohort, &Tally)| {
-        let mut row = vec![ledger.id.into(), (&cohort.pattern).into(), (&cohort.rule).into()];
-        row.extend(
-            shared_counts(tally)
-                .into_iter()
-                .chain([tally.undecided, tally.recovered].map(|count| count as i64))
-                .map(Cell::from),
-        );
-        row
+        cells(&[
+            &ledger.id,
+            &cohort.pattern,
+            &cohort.rule,
+            &tally.accepted,
+            &tally.rejected_alone,
+            &tally.rejected_shared,
+            &tally.ignored,
+            &tally.undecided,
+            &tally.recovered,
+        ])
     };
     rows::insert(db, "cohorts", "", new.iter().map(row)).await?;
     carry_to_organisation(db, ledger.owner(), &old, &new).await
@@ -143,13 +140,14 @@ async fn tallies(
     ledger_id: i64,
     only: Option<&Cohort>,
 ) -> Result<Tallies> {
-    let sql =
-        sql.replace("{only}", if only.is_some() { "AND pattern = $2 AND rule = $3" } else { "" });
-    let mut statement = query_as(AssertSqlSafe(sql)).bind(ledger_id);
-    if let Some(Cohort { pattern, rule }) = only {
-        statement = statement.bind(pattern).bind(rule);
-    }
-    Ok(statement.fetch_all(db.sql()).await?.into_iter().map(read_tally).collect())
+    let (narrowing, with): (_, &[&dyn Parameter]) = match only {
+        Some(Cohort { pattern, rule }) => {
+            ("AND pattern = $2 AND rule = $3", &[&ledger_id, pattern, rule])
+        }
+        None => ("", &[&ledger_id]),
+    };
+    let rows = db.rows(AssertSqlSafe(sql.replace("{only}", narrowing)), with).await?;
+    Ok(rows.into_iter().map(read_tally).collect())
 }
 
 async fn remove(db: &mut Connection, ledger_id: i64, only: Option<&Cohort>) -> Result<Tallies> {
@@ -171,17 +169,13 @@ async fn count(db: &mut Connection, ledger_id: i64, only: Option<&Cohort>) -> Re
     for (cohort, tally) in
         all.iter_mut().filter(|(_, tally)| tally.recovered > 0 && tally.rejected() > 0.0)
     {
-        let since_the_last_rejection = query_scalar(
+        let recovered: i64 = db.value(
             "WITH cohort AS (SELECT posted_at, resolution, shown_as FROM outcomes WHERE ledger_id = $1 AND pattern = $2 AND rule = $3)
              SELECT COUNT(*) FROM cohort WHERE resolution = 'accepted' AND shown_as = 'shadow'
              AND posted_at > (SELECT MAX(posted_at) FROM cohort WHERE resolution = 'rejected')",
-        );
-        let recovered: i64 = since_the_last_rejection
-            .bind(ledger_id)
-            .bind(&cohort.pattern)
-            .bind(&cohort.rule)
-            .fetch_one(db.sql())
-            .await?;
+            &[&ledger_id, &cohort.pattern, &cohort.rule],
+        )
+        .await?;
         tally.recovered = recovered as u64;
     }
     Ok(all)
@@ -202,8 +196,8 @@ async fn carry_to_organisation(
     let difference = |cohort: &Cohort| {
         let [old, new] =
             [old, new].map(|tallies| tallies.get(cohort).map(shared_counts).unwrap_or_default());
-        let mut row = vec![owner.into(), (&cohort.pattern).into(), (&cohort.rule).into()];
-        row.extend(new.iter().zip(old).map(|(new, old)| Cell::from(new - old)));
+        let mut row = cells(&[&owner, &cohort.pattern, &cohort.rule]);
+        row.extend(new.iter().zip(old).map(|(new, old)| (new - old).cell()));
         (old != new).then_some(row)
     };
     let add = "ON CONFLICT (owner, pattern, rule) DO UPDATE SET accepted = old.accepted + excluded.accepted,

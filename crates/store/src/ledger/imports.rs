@@ -7,12 +7,12 @@ use reticent_domain::ledger::export::{Export, RepositoryPin};
 use reticent_domain::ledger::pairing::{Pairing, pair};
 use reticent_domain::ledger::{Grouping, Outcome, Pin, Resolution, Voice};
 use reticent_domain::settings::LedgerSettings;
-use sqlx::query;
 
 use super::browse::{self, OutcomeFilter};
 use super::counts::{self, Touched};
 use super::{Ledger, lock, pins, voices};
 use crate::pauses::{self, Actor};
+use crate::sql::{Sql, cells};
 use crate::{Ledgers, rows};
 
 #[derive(Debug, Default, PartialEq)]
@@ -57,27 +57,27 @@ impl Ledgers {
             (Grouping::new(&ledger.settings), Touched::default(), Vec::new());
         for (row, pairing) in outcomes.iter().zip(pair(&known, &stored_ids, outcomes)) {
             let cohort = grouping.cohort(&row.file_path, &row.rule_id);
-            let (resolution, weight) =
-                (row.resolution.map(Resolution::name), i64::from(row.weight));
+            let resolution = row.resolution.map(Resolution::name);
             match pairing {
                 Pairing::New => {
-                    let texts = [
+                    new.push(cells(&[
+                        &ledger.id,
+                        &row.number,
+                        &row.posted_at,
+                        &row.weight,
+                        &row.id,
+                        &resolution,
                         &row.pr_url,
                         &row.file_path,
                         &row.rule_id,
                         &cohort.pattern,
                         &cohort.rule,
-                        row.shown_as.name(),
+                        &row.shown_as.name(),
                         &row.reviewer_note,
                         &row.title,
                         &row.message,
-                        "",
-                    ];
-                    let mut cells =
-                        Vec::from([ledger.id, row.number, row.posted_at, weight].map(Into::into));
-                    cells.extend([row.id.as_deref(), resolution].map(Into::into));
-                    cells.extend(texts.map(Into::into));
-                    new.push(cells);
+                        &"",
+                    ]));
                     touched.add(cohort, row.posted_at);
                 }
                 // What the service has seen for itself, or a person has graded, is not a file's to change.
@@ -91,13 +91,11 @@ impl Ledgers {
                     } else {
                         &row.reviewer_note
                     };
-                    query("UPDATE outcomes SET resolution = $1, weight = $2, reviewer_note = $3 WHERE id = $4")
-                        .bind(resolution)
-                        .bind(weight)
-                        .bind(note)
-                        .bind(entries[index].id)
-                        .execute(tx.sql())
-                        .await?;
+                    tx.execute(
+                        "UPDATE outcomes SET resolution = $1, weight = $2, reviewer_note = $3 WHERE id = $4",
+                        &[&resolution, &row.weight, &note, &entries[index].id],
+                    )
+                    .await?;
                     touched.add(cohort, known[index].posted_at);
                     imported.updated += 1;
                 }
@@ -120,9 +118,12 @@ impl Ledgers {
     pub async fn forget_imports(&self, ledger: &Ledger, actor: &Actor) -> Result<usize> {
         let mut tx = self.db.begin().await?;
         let ledger = lock(&mut tx, ledger).await?;
-        let delete = query("DELETE FROM outcomes WHERE ledger_id = $1 AND finding_id IS NULL")
-            .bind(ledger.id);
-        let removed = delete.execute(tx.sql()).await?.rows_affected();
+        let removed = tx
+            .execute(
+                "DELETE FROM outcomes WHERE ledger_id = $1 AND finding_id IS NULL",
+                &[&ledger.id],
+            )
+            .await?;
         counts::regroup(&mut tx, &ledger).await?;
         voices::note_changes(&mut tx, &ledger, None).await?;
         pauses::audit(

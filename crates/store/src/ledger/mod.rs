@@ -17,10 +17,11 @@ pub use imports::Imported;
 use reticent_domain::ids::{Repo, RepoName};
 use reticent_domain::ledger::Grouping;
 use reticent_domain::settings::LedgerSettings;
-use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
+use sqlx::AssertSqlSafe;
 pub use voices::VoiceChange;
 
 use crate::database::Connection;
+use crate::sql::{Parameter, Sql};
 use crate::{Ledgers, from_json, to_json};
 
 /// One repository's ledger. Its outcomes are grouped as its settings say.
@@ -79,11 +80,11 @@ impl Ledgers {
         let mut tx = self.db.begin().await?;
         set_aside(&mut tx, repo).await?;
         create(&mut tx, &repo.name).await?;
-        query("UPDATE ledgers SET repo_id = $1 WHERE name = $2")
-            .bind(repo.key())
-            .bind(repo.name.in_lower_case().as_str())
-            .execute(tx.sql())
-            .await?;
+        tx.execute(
+            "UPDATE ledgers SET repo_id = $1 WHERE name = $2",
+            &[&repo, &repo.name.in_lower_case().as_str()],
+        )
+        .await?;
         tx.commit().await?;
         self.open_ledger(&repo.name, operator).await
     }
@@ -98,28 +99,27 @@ impl Ledgers {
         if ledger.settings == *settings {
             return Ok(ledger);
         }
-        query("UPDATE ledgers SET own_settings = $1 WHERE id = $2")
-            .bind(to_json(&settings.differences_from(operator)))
-            .bind(ledger.id)
-            .execute(&self.db.pool)
+        self.db
+            .execute(
+                "UPDATE ledgers SET own_settings = $1 WHERE id = $2",
+                &[&to_json(&settings.differences_from(operator)), &ledger.id],
+            )
             .await?;
         let found = self.find_ledger(Key::Id(ledger.id), operator).await?;
         Ok(found.unwrap_or(Ledger::blank(&ledger.name, settings)))
     }
 
     async fn find_ledger(&self, key: Key<'_>, operator: &LedgerSettings) -> Result<Option<Ledger>> {
-        let select = |column: &str| {
-            query_as(AssertSqlSafe(format!(
-                "SELECT id, name, repo_id, own_settings, grouped_by FROM ledgers WHERE {column} = $1"
-            )))
+        let (column, value) = match key {
+            Key::Id(id) => ("id", id.cell()),
+            Key::Name(name) => ("name", name.as_str().to_lowercase().cell()),
+            Key::Repository(id) => ("repo_id", id.cell()),
         };
-        let select = match key {
-            Key::Id(id) => select("id").bind(id),
-            Key::Name(name) => select("name").bind(name.as_str().to_lowercase()),
-            Key::Repository(id) => select("repo_id").bind(id),
-        };
+        let sql = format!(
+            "SELECT id, name, repo_id, own_settings, grouped_by FROM ledgers WHERE {column} = $1"
+        );
         let row: Option<(i64, String, Option<i64>, String, String)> =
-            select.fetch_optional(&self.db.pool).await?;
+            self.db.optional_row(AssertSqlSafe(sql), &[&value]).await?;
         let Some((id, name, repo_id, own_settings, grouped_by)) = row else { return Ok(None) };
         let settings = operator.with(from_json(&own_settings)?)?;
         let ledger = Ledger { id, name: name.try_into()?, repo_id, settings };
@@ -133,20 +133,23 @@ impl Ledgers {
 }
 
 async fn create(db: &mut Connection, name: &RepoName) -> Result<()> {
-    let insert = query("INSERT INTO ledgers (name) VALUES ($1) ON CONFLICT DO NOTHING");
-    insert.bind(name.in_lower_case().as_str()).execute(db.sql()).await?;
+    db.execute(
+        "INSERT INTO ledgers (name) VALUES ($1) ON CONFLICT DO NOTHING",
+        &[&name.in_lower_case().as_str()],
+    )
+    .await?;
     Ok(())
 }
 
 /// Holds the ledger's row until the transaction ends, and groups its outcomes anew if they were
 /// grouped by other settings. Gives the ledger under its present name.
 async fn lock(db: &mut Connection, ledger: &Ledger) -> Result<Ledger> {
-    let (name, grouped_by): (String, String) = query_as(
-        "UPDATE ledgers SET grouped_by = grouped_by WHERE id = $1 RETURNING name, grouped_by",
-    )
-    .bind(ledger.id)
-    .fetch_one(db.sql())
-    .await?;
+    let (name, grouped_by): (String, String) = db
+        .row(
+            "UPDATE ledgers SET grouped_by = grouped_by WHERE id = $1 RETURNING name, grouped_by",
+            &[&ledger.id],
+        )
+        .await?;
     let ledger = Ledger { name: name.try_into()?, ..ledger.clone() };
     if grouped_by != Grouping::new(&ledger.settings).key() {
         counts::regroup(db, &ledger).await?;
@@ -156,11 +159,11 @@ async fn lock(db: &mut Connection, ledger: &Ledger) -> Result<Ledger> {
 
 /// A repository that takes the name of a deleted one gets none of its record.
 async fn set_aside(db: &mut Connection, repo: &Repo) -> Result<()> {
-    query("UPDATE ledgers SET name = name || '.was-' || CAST(repo_id AS TEXT) WHERE name = $1 AND repo_id <> $2")
-        .bind(repo.name.in_lower_case().as_str())
-        .bind(repo.key())
-        .execute(db.sql())
-        .await?;
+    db.execute(
+        "UPDATE ledgers SET name = name || '.was-' || CAST(repo_id AS TEXT) WHERE name = $1 AND repo_id <> $2",
+        &[&repo.name.in_lower_case().as_str(), &repo],
+    )
+    .await?;
     Ok(())
 }
 
@@ -168,10 +171,12 @@ async fn locked_by_repository(
     db: &mut Connection,
     repo_id: i64,
 ) -> Result<Option<(i64, RepoName)>> {
-    let locking = query_as(
-        "UPDATE ledgers SET grouped_by = grouped_by WHERE repo_id = $1 RETURNING id, name",
-    );
-    let row: Option<(i64, String)> = locking.bind(repo_id).fetch_optional(db.sql()).await?;
+    let row: Option<(i64, String)> = db
+        .optional_row(
+            "UPDATE ledgers SET grouped_by = grouped_by WHERE repo_id = $1 RETURNING id, name",
+            &[&repo_id],
+        )
+        .await?;
     row.map(|(id, name)| Ok((id, name.try_into()?))).transpose()
 }
 
@@ -184,10 +189,8 @@ pub(crate) async fn follow_rename(db: &mut Connection, repo: &Repo) -> Result<()
         return Ok(());
     };
     set_aside(db, repo).await?;
-    let imported: Option<i64> = query_scalar("SELECT id FROM ledgers WHERE name = $1")
-        .bind(new.as_str())
-        .fetch_optional(db.sql())
-        .await?;
+    let imported: Option<i64> =
+        db.optional_value("SELECT id FROM ledgers WHERE name = $1", &[&new.as_str()]).await?;
     counts::withdraw(db, id, old.parts().0).await?;
     if let Some(imported) = imported {
         let moves = [
@@ -195,29 +198,26 @@ pub(crate) async fn follow_rename(db: &mut Connection, repo: &Repo) -> Result<()
             "INSERT INTO pins SELECT $1, pattern, rule, pin FROM pins WHERE ledger_id = $2 ON CONFLICT DO NOTHING",
         ];
         for sql in moves {
-            query(sql).bind(id).bind(imported).execute(db.sql()).await?;
+            db.execute(sql, &[&id, &imported]).await?;
         }
         delete(db, imported, &new).await?;
     }
     // Whoever next opens it counts it again, under its new owner.
-    query("UPDATE ledgers SET name = $1, grouped_by = '' WHERE id = $2")
-        .bind(new.as_str())
-        .bind(id)
-        .execute(db.sql())
-        .await?;
+    db.execute(
+        "UPDATE ledgers SET name = $1, grouped_by = '' WHERE id = $2",
+        &[&new.as_str(), &id],
+    )
+    .await?;
     Ok(())
 }
 
 /// Also what was only imported under its name.
 pub(crate) async fn purge(db: &mut Connection, repo: &Repo) -> Result<()> {
-    let locking = query_as(
+    let ledgers: Vec<(i64, String)> = db.rows(
         "UPDATE ledgers SET grouped_by = grouped_by WHERE repo_id = $1 OR (repo_id IS NULL AND name = $2) RETURNING id, name",
-    );
-    let ledgers: Vec<(i64, String)> = locking
-        .bind(repo.key())
-        .bind(repo.name.as_str().to_lowercase())
-        .fetch_all(db.sql())
-        .await?;
+        &[&repo, &repo.name.as_str().to_lowercase()],
+    )
+    .await?;
     for (id, name) in ledgers {
         delete(db, id, &name.try_into()?).await?;
     }
@@ -226,6 +226,6 @@ pub(crate) async fn purge(db: &mut Connection, repo: &Repo) -> Result<()> {
 
 async fn delete(db: &mut Connection, id: i64, name: &RepoName) -> Result<()> {
     counts::withdraw(db, id, name.parts().0).await?;
-    query("DELETE FROM ledgers WHERE id = $1").bind(id).execute(db.sql()).await?;
+    db.execute("DELETE FROM ledgers WHERE id = $1", &[&id]).await?;
     Ok(())
 }

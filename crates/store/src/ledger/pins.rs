@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use reticent_domain::ledger::{Cohort, Decision, Pin, Voice};
-use sqlx::{query, query_scalar};
 
 use super::voices::{note_changes, policy, write_changes};
 use super::{Ledger, lock};
 use crate::database::Connection;
 use crate::pauses::{self, Actor};
-use crate::{Ledgers, from_json, rows, to_json};
+use crate::sql::{Sql, cells};
+use crate::{Ledgers, rows, to_json};
 
 impl Ledgers {
     pub async fn pin(&self, ledger: &Ledger, pin: &Pin) -> Result<()> {
@@ -36,14 +36,13 @@ impl Ledgers {
         let mut tx = self.db.begin().await?;
         let ledger = lock(&mut tx, ledger).await?;
         let before = voice_of(&mut tx, &ledger, cohort).await?.voice;
-        let delete = query("DELETE FROM pins WHERE ledger_id = $1 AND pattern = $2 AND rule = $3");
-        let deleted = delete
-            .bind(ledger.id)
-            .bind(&cohort.pattern)
-            .bind(&cohort.rule)
-            .execute(tx.sql())
+        let deleted = tx
+            .execute(
+                "DELETE FROM pins WHERE ledger_id = $1 AND pattern = $2 AND rule = $3",
+                &[&ledger.id, &cohort.pattern, &cohort.rule],
+            )
             .await?;
-        if deleted.rows_affected() == 0 {
+        if deleted == 0 {
             return Ok(false);
         }
         note_pin(&mut tx, &ledger, cohort, before).await?;
@@ -66,12 +65,7 @@ pub(super) async fn put_pin(db: &mut Connection, ledger: &Ledger, pin: &Pin) -> 
     if pins(db, ledger).await?.iter().any(is_newer) {
         return Ok(());
     }
-    let row = vec![
-        ledger.id.into(),
-        pin.pattern.as_str().into(),
-        (&pin.rule).into(),
-        (&to_json(pin)).into(),
-    ];
+    let row = cells(&[&ledger.id, &pin.pattern.as_str(), &pin.rule, &to_json(pin)]);
     rows::insert(
         db,
         "pins",
@@ -82,11 +76,8 @@ pub(super) async fn put_pin(db: &mut Connection, ledger: &Ledger, pin: &Pin) -> 
 }
 
 pub(super) async fn pins(db: &mut Connection, ledger: &Ledger) -> Result<Vec<Pin>> {
-    let rows: Vec<String> = query_scalar("SELECT pin FROM pins WHERE ledger_id = $1")
-        .bind(ledger.id)
-        .fetch_all(db.sql())
-        .await?;
-    let mut pins = rows.iter().map(|pin| from_json(pin)).collect::<Result<Vec<Pin>>>()?;
+    let mut pins: Vec<Pin> =
+        db.json_values("SELECT pin FROM pins WHERE ledger_id = $1", &[&ledger.id]).await?;
     pins.sort_by_key(|pin| pin.at);
     Ok(pins)
 }

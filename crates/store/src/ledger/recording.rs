@@ -5,12 +5,12 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use reticent_domain::ids::PullRef;
 use reticent_domain::ledger::{Example, Grouping, Policy, Reaction, Resolution};
-use sqlx::{query, query_as, query_scalar};
 
 use super::browse::{self, OutcomeFilter, StoredOutcome};
 use super::counts::{self, Touched};
 use super::{Ledger, lock, voices};
 use crate::claims::Claim;
+use crate::sql::{Sql, cells};
 use crate::{DAY, Ledgers, rows};
 
 const EXAMPLES_PER_COHORT: i64 = 4;
@@ -29,8 +29,8 @@ impl Ledgers {
     ) -> Result<()> {
         let mut tx = self.db.begin().await?;
         let ledger = lock(&mut tx, ledger).await?;
-        let holds = query("SELECT 1 FROM jobs WHERE id = $1 AND claims = $2 AND state = 'running'");
-        if holds.bind(claim.job.0).bind(claim.number).fetch_optional(tx.sql()).await?.is_none() {
+        let holds = "SELECT 1 FROM jobs WHERE id = $1 AND claims = $2 AND state = 'running'";
+        if !tx.exists(holds, &[&claim.job.0, &claim.number]).await? {
             return Ok(());
         }
         let known = browse::entries(&mut tx, &ledger, OutcomeFilter::Pull(number), None).await?;
@@ -50,25 +50,25 @@ impl Ledgers {
                     }
                     None => (grouping.cohort(&finding.file, &finding.rule), self.db.now()),
                 };
-            let (shown_as, resolution, weight) =
-                (shown_as.name(), resolution.map(Resolution::name), i64::from(*weight));
-            let texts = [
+            written.push(cells(&[
+                &ledger.id,
+                &number,
+                &posted_at,
+                weight,
+                &run_uid,
+                &resolution.map(Resolution::name),
                 &finding.id,
-                pr_url,
+                &pr_url,
                 &finding.file,
-                &finding.rule,
+                &finding.rule.as_str(),
                 &cohort.pattern,
                 &cohort.rule,
-                shown_as,
+                &shown_as.name(),
                 note,
                 &finding.title,
                 &finding.message,
                 &finding.quote,
-            ];
-            let mut row = Vec::from([ledger.id, number, posted_at, weight].map(Into::into));
-            row.extend([run_uid, resolution].map(Into::into));
-            row.extend(texts.map(Into::into));
-            written.push(row);
+            ]));
             touched.add(cohort, posted_at);
         }
         if written.is_empty() {
@@ -94,15 +94,11 @@ impl Ledgers {
         cohorts.truncate(COHORTS_WITH_EXAMPLES);
         let mut examples = Vec::new();
         for cohort in cohorts.into_iter().map(|decision| decision.cohort) {
-            let rows: Vec<(String, String, String)> = query_as(
+            let rows = self.db.rows(
                 "SELECT file_path, title, message FROM outcomes WHERE ledger_id = $1 AND pattern = $2 AND rule = $3
                  AND resolution = 'accepted' AND shown_as <> 'shadow' AND title <> '' ORDER BY posted_at DESC LIMIT $4",
+                &[&ledger.id, &cohort.pattern, &cohort.rule, &EXAMPLES_PER_COHORT],
             )
-            .bind(ledger.id)
-            .bind(&cohort.pattern)
-            .bind(&cohort.rule)
-            .bind(EXAMPLES_PER_COHORT)
-            .fetch_all(&self.db.pool)
             .await?;
             examples.extend(rows.into_iter().map(|(file, title, message)| Example {
                 cohort: cohort.clone(),
@@ -119,19 +115,14 @@ impl Ledgers {
         let mut tx = self.db.begin().await?;
         crate::pulls::lock(&mut tx, pull).await?;
         super::locked_by_repository(&mut tx, pull.repo.key()).await?;
-        let sampled: Option<i64> = query_scalar(
+        let is_sampled = tx.exists(
             "UPDATE pulls SET sampled_at = COALESCE(sampled_at, $3) WHERE repo_id = $1 AND number = $2 AND (
                  sampled_at IS NOT NULL OR (SELECT COUNT(*) FROM pulls WHERE repo_id = $1 AND sampled_at > $4) < $5)
              RETURNING id",
+            &[&pull.repo, &pull.number, &self.db.now(), &(self.db.now() - DAY), &per_day],
         )
-        .bind(pull.repo.key())
-        .bind(pull.number)
-        .bind(self.db.now())
-        .bind(self.db.now() - DAY)
-        .bind(i64::from(per_day))
-        .fetch_optional(tx.sql())
         .await?;
         tx.commit().await?;
-        Ok(sampled.is_some())
+        Ok(is_sampled)
     }
 }

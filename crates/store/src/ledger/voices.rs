@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use reticent_domain::ledger::{Cohort, Decision, Policy, Record, Tally, Voice};
-use sqlx::{AssertSqlSafe, query_as, query_scalar};
+use sqlx::AssertSqlSafe;
 
 use super::counts::{TallyRow, read_tally};
 use super::pins::pins;
 use super::{Ledger, lock};
 use crate::database::Connection;
+use crate::sql::{Columns, Parameter, Sql, cells};
 use crate::{Ledgers, from_json, rows, to_json};
 
 const PATTERNS_PER_QUERY: usize = 500;
@@ -68,14 +69,16 @@ impl Ledgers {
         only: Option<&Cohort>,
         limit: u32,
     ) -> Result<Vec<VoiceChange>> {
-        let narrowing = if only.is_some() { "AND pattern = $3 AND rule = $4" } else { "" };
+        let (narrowing, with): (_, &[&dyn Parameter]) = match only {
+            Some(Cohort { pattern, rule }) => {
+                ("AND pattern = $3 AND rule = $4", &[&ledger.id, &limit, pattern, rule])
+            }
+            None => ("", &[&ledger.id, &limit]),
+        };
         let sql = format!(
             "SELECT changed_at, old_voice, decision FROM voice_changes WHERE ledger_id = $1 {narrowing} ORDER BY id DESC LIMIT $2"
         );
-        let mut select = query_as(AssertSqlSafe(sql)).bind(ledger.id).bind(i64::from(limit));
-        if let Some(Cohort { pattern, rule }) = only {
-            select = select.bind(pattern).bind(rule);
-        }
+
         let read = |(at, from, decision): (i64, String, String)| {
             Ok(VoiceChange {
                 at,
@@ -83,35 +86,25 @@ impl Ledgers {
                 decision: from_json(&decision)?,
             })
         };
-        select.fetch_all(&self.db.pool).await?.into_iter().map(read).collect()
+        self.db.rows(AssertSqlSafe(sql), with).await?.into_iter().map(read).collect()
     }
 }
 
 /// Runs `sql`, whose `$1` is `key`, with `{only}` narrowing it to the patterns.
-async fn on_patterns<Key, Row>(
+async fn on_patterns<Row: Columns>(
     db: &mut Connection,
     sql: &str,
-    key: Key,
+    key: &dyn Parameter,
     patterns: Option<&BTreeSet<String>>,
-) -> Result<Vec<Row>>
-where
-    Key: for<'q> sqlx::Encode<'q, sqlx::Any> + sqlx::Type<sqlx::Any> + Clone + Send,
-    Row: for<'r> sqlx::FromRow<'r, sqlx::any::AnyRow> + Send + Unpin,
-{
+) -> Result<Vec<Row>> {
     let Some(patterns) = patterns else {
-        return Ok(query_as(AssertSqlSafe(sql.replace("{only}", "")))
-            .bind(key)
-            .fetch_all(db.sql())
-            .await?);
+        return db.rows(AssertSqlSafe(sql.replace("{only}", "")), &[key]).await;
     };
     let mut all = Vec::new();
     for batch in Vec::from_iter(patterns).chunks(PATTERNS_PER_QUERY) {
         let only = format!("AND pattern IN ({})", rows::placeholders(2, batch.len()));
-        let mut select = query_as(AssertSqlSafe(sql.replace("{only}", &only))).bind(key.clone());
-        for pattern in batch {
-            select = select.bind(*pattern);
-        }
-        all.extend(select.fetch_all(db.sql()).await?);
+        let with = [vec![key], rows::parameters(batch)].concat();
+        all.extend(db.rows::<Row>(AssertSqlSafe(sql.replace("{only}", &only)), &with).await?);
     }
     Ok(all)
 }
@@ -131,15 +124,15 @@ pub(super) async fn policy(
 ) -> Result<Policy> {
     let own = "SELECT pattern, rule, accepted, rejected_alone, rejected_shared, ignored, undecided, recovered
                FROM cohorts WHERE ledger_id = $1 {only}";
-    let own = by_pattern(on_patterns(db, own, ledger.id, patterns).await?);
+    let own = by_pattern(on_patterns(db, own, &ledger.id, patterns).await?);
     let patterns = patterns.cloned().unwrap_or_else(|| own.keys().cloned().collect());
     let organisation = "SELECT pattern, rule, accepted, rejected_alone, rejected_shared, ignored,
                         CAST(0 AS BIGINT), CAST(0 AS BIGINT) FROM organisation_cohorts WHERE owner = $1 {only}";
-    let organisation = by_pattern(
-        on_patterns(db, organisation, ledger.owner().to_owned(), Some(&patterns)).await?,
-    );
-    let first = query_scalar("SELECT first_posted_at FROM ledgers WHERE id = $1").bind(ledger.id);
-    let first_posted_at: Option<Option<i64>> = first.fetch_optional(db.sql()).await?;
+    let organisation =
+        by_pattern(on_patterns(db, organisation, &ledger.owner(), Some(&patterns)).await?);
+    let first_posted_at = db
+        .optional_value("SELECT first_posted_at FROM ledgers WHERE id = $1", &[&ledger.id])
+        .await?;
     let record = Record {
         own,
         organisation,
@@ -164,7 +157,7 @@ async fn changes(
     let latest = "SELECT pattern, rule, new_voice FROM voice_changes WHERE id IN (
                       SELECT MAX(id) FROM voice_changes WHERE ledger_id = $1 {only} GROUP BY pattern, rule)";
     let latest: Vec<(String, String, String)> =
-        on_patterns(db, latest, ledger.id, patterns).await?;
+        on_patterns(db, latest, &ledger.id, patterns).await?;
     let latest: BTreeMap<Cohort, Voice> = latest
         .into_iter()
         .filter_map(|(pattern, rule, voice)| Some((Cohort { pattern, rule }, voice.parse().ok()?)))
@@ -195,16 +188,15 @@ pub(super) async fn write_changes(
     let now = db.now();
     let row = |(old, decision): &(Voice, Decision)| {
         let Cohort { pattern, rule } = &decision.cohort;
-        let (old, new, evidence) = (old.name(), decision.voice.name(), to_json(decision));
-        vec![
-            ledger.id.into(),
-            pattern.into(),
-            rule.into(),
-            now.into(),
-            old.into(),
-            new.into(),
-            (&evidence).into(),
-        ]
+        cells(&[
+            &ledger.id,
+            pattern,
+            rule,
+            &now,
+            &old.name(),
+            &decision.voice.name(),
+            &to_json(decision),
+        ])
     };
     let into =
         "voice_changes (ledger_id, pattern, rule, changed_at, old_voice, new_voice, decision)";
