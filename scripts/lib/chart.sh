@@ -125,7 +125,7 @@ derived_numbers_follow_the_settings() {
   text=$(render organisation)
   for line in 'tokens = 10000000' 'usd = 2500.5' '[rate_limits."anthropic/claude-sonnet-5-5"]' \
     'drain_seconds = 900' 'terminationGracePeriodSeconds: 930' 'expected_workers = 20' \
-    'queueName: "reviews.jobs.worker"' 'value: "8"'; do
+    'queueName: "reviews.jobs.worker"' 'value: "2"'; do
     contains "$text" "$line"$'\n'
   done
   text=$(render fleet --set settings.service.drain_seconds=0 --set worker.replicas=3)
