@@ -65,11 +65,14 @@ async fn an_api_that_lags_behind_its_webhook_is_asked_again(mode: Mode) {
 }
 
 async fn a_long_outage_of_github_heals_by_itself(mode: Mode) {
-    let service = Deployment::with_settings(mode, ONE_LENS).await;
+    let settings = format!("{ONE_LENS}\nservice.runs_per_repository = 1");
+    let service = Deployment::with_settings(mode, &settings).await;
     service.model.plays(shop::reviewer());
     service.model.hold(true);
     let under_way = service.open(shop::AFTER).await;
     service.until_the_model_is_called(1).await;
+    let unplanned = service.open(shop::AFTER).await;
+    service.until("SELECT COUNT(*) FROM runs WHERE stage = 'waiting'").await;
     service.github.state().is_down = true;
     service.model.hold(false);
     let new = service.open(&[shop::AFTER[0]]).await;
@@ -82,7 +85,7 @@ async fn a_long_outage_of_github_heals_by_itself(mode: Mode) {
     service.until_idle().await;
     service.github.state().is_down = false;
 
-    for pull in [under_way, new] {
+    for pull in [under_way, unplanned, new] {
         until_it_is_reviewed(&service, &pull).await;
         assert_eq!(service.comments(&pull).len(), 1);
     }
@@ -146,13 +149,20 @@ async fn a_finding_is_announced_once_in_a_thread_of_more_than_a_page() {
 
 #[tokio::test]
 async fn a_comment_that_is_deleted_between_two_reads_does_not_stop_the_review() {
-    let service = Deployment::with_settings(Mode::OneNode, "").await;
+    let service = Deployment::with_settings(Mode::OneNode, ONE_LENS).await;
     let (pull, _) = service.reviewed(&[shop::MIGRATION]).await;
     service.until_idle().await;
     let comment = service.thread(&pull, 0).id;
-    service.github.state().vanishing_comment = Some(comment);
+    let calls = service.model.requests().len();
+    service.model.hold(true);
+    // After the plan, so that it is the publisher's read which meets it.
+    let delete = async {
+        service.until_the_model_is_called(calls + 1).await;
+        service.github.state().vanishing_comment = Some(comment);
+        service.model.hold(false);
+    };
 
-    let check = service.push(&pull, &[]).await;
+    let (check, ()) = tokio::join!(service.push(&pull, &[("a.py", "a = 1\n")]), delete);
 
     assert!(
         service
@@ -164,6 +174,7 @@ async fn a_comment_that_is_deleted_between_two_reads_does_not_stop_the_review() 
     );
     // Deleting a comment silences its findings.
     assert_contains(check.summary, "0 fixed and 1 silenced");
+    assert_eq!(check.conclusion.unwrap(), "success");
 }
 
 #[tokio::test]
