@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
-use reticent_domain::settings::{self, Arm, Harness, HttpUrl, Layer, ModelName, Thinking};
+use reticent_domain::settings::{self, Arm, Depth, Harness, HttpUrl, Layer, ModelName, Thinking};
 use reticent_domain::text::decode;
 use reticent_engine::{Operator, Prompts};
 use walkdir::WalkDir;
@@ -26,6 +26,7 @@ pub struct Flags {
     pub fallback_model: Option<ModelName>,
     pub thinking: Option<Thinking>,
     pub no_model: bool,
+    pub depth: Option<Depth>,
     pub lenses: Vec<String>,
     pub listen: Option<SocketAddr>,
 }
@@ -76,6 +77,7 @@ fn overrides(flags: Flags) -> Result<Layer> {
     layer.set("fallback_model", or_variable(flags.fallback_model, "RETICENT_FALLBACK_MODEL")?)?;
     layer.set("thinking", or_variable(flags.thinking, "RETICENT_THINKING")?)?;
     layer.set("harness", parsed::<Harness>("RETICENT_HARNESS")?)?;
+    layer.set("depth", flags.depth)?;
     layer.set("lenses", Some(flags.lenses).filter(|lenses| !lenses.is_empty()))?;
     layer.set("github.api_url", parsed::<HttpUrl>("RETICENT_GITHUB_API_URL")?)?;
     layer.set("github.app_id", parsed::<u64>("RETICENT_GITHUB_APP_ID")?)?;

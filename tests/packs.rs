@@ -153,7 +153,7 @@ async fn a_waiver_needs_a_reason_and_one_that_the_change_adds_is_listed() {
         "Injection",
     )]));
 
-    let outcome = desk.review(&[]).await.exits(0);
+    let outcome = desk.review(&["--lens", "security"]).await.exits(0);
 
     assert_eq!(outcome.findings(), ["migrations/1.sql 5 sql/index-not-concurrent"]);
     assert_eq!(

@@ -6,7 +6,7 @@ use reticent_testkit::github::PullId;
 
 use crate::change::{self, USUAL, borrowed};
 use crate::meter::cpu_time;
-use crate::world::{Deployment, Mode};
+use crate::world::{Deployment, Mode, SEVEN_LENSES};
 
 const PATIENCE: Duration = Duration::from_secs(900);
 
@@ -20,7 +20,7 @@ impl Fleet {
         let no_ceiling = ["repository_day", "organisation_day", "organisation_month"]
             .map(|budget| format!("budgets.{budget}.tokens = 100_000_000_000\n"));
         let settings = format!(
-            "model = 'anthropic/main'\ngithub.writes_per_minute = 0\ngithub.writes_per_hour = 0\n\
+            "model = 'anthropic/main'\n{SEVEN_LENSES}\ngithub.writes_per_minute = 0\ngithub.writes_per_hour = 0\n\
              service.retry_milliseconds = 500\n{}{settings}",
             no_ceiling.concat()
         );

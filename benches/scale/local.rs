@@ -6,11 +6,12 @@ use reticent_testkit::servers;
 
 use crate::change::{self, Change, USUAL, borrowed};
 use crate::meter::cpu_time;
-use crate::world::{Desk, Outcome};
+use crate::world::{Desk, Outcome, SEVEN_LENSES};
 
 /// The mean CPU time, git included, and the highest peak of memory in MiB.
 async fn measure(change: &Change, rounds: u32) -> (Duration, u64) {
     let desk = Desk::with(&borrowed(&change.before()), &borrowed(&change.after(""))).await;
+    desk.configure(SEVEN_LENSES);
     change::script(&desk.model);
     let review = desk.review_command(&[]);
     let review = review.as_std();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use reticent_domain::finding::Severity;
 use reticent_domain::ids::RepoName;
-use reticent_domain::settings::{HttpUrl, ModelName, Thinking};
+use reticent_domain::settings::{Depth, HttpUrl, ModelName, Thinking};
 
 use crate::operator::Flags;
 
@@ -56,15 +56,26 @@ pub struct ModelArgs {
     pub no_model: bool,
 }
 
+#[derive(Args, Default)]
+pub struct EffortArgs {
+    /// How much to spend: quick, standard or thorough [default: standard]
+    #[arg(long, value_name = "DEPTH", help_heading = "Model")]
+    pub depth: Option<Depth>,
+    /// Run only this lens; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Model")]
+    pub lens: Vec<String>,
+}
+
 impl ModelArgs {
-    pub fn flags(&self, lenses: Vec<String>) -> Flags {
+    pub fn flags(&self, effort: &EffortArgs) -> Flags {
         Flags {
             model: self.model.clone(),
             model_url: self.model_url.clone(),
             fallback_model: self.fallback_model.clone(),
             thinking: self.thinking,
             no_model: self.no_model,
-            lenses,
+            depth: effort.depth,
+            lenses: effort.lens.clone(),
             listen: None,
         }
     }
@@ -79,9 +90,8 @@ pub struct ReviewArgs {
     pub estimate: bool,
     #[command(flatten)]
     pub model: ModelArgs,
-    /// Run only this lens; may be repeated
-    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Model")]
-    pub lens: Vec<String>,
+    #[command(flatten)]
+    pub effort: EffortArgs,
 
     /// Speak only where this export of a ledger allows it [env: RETICENT_LEDGER]
     #[arg(long, value_name = "FILE")]

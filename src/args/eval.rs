@@ -10,7 +10,7 @@ use reticent_domain::settings::Dollars;
 use reticent_eval::compare::quality_measures;
 
 use super::TextFormat;
-use super::change::ModelArgs;
+use super::change::{EffortArgs, ModelArgs};
 
 #[derive(Subcommand)]
 pub enum EvalCommand {
@@ -24,6 +24,12 @@ pub enum EvalCommand {
     Score(ScoreArgs),
     /// Show what got better and worse from run A to run B
     Compare(CompareArgs),
+    /// Show what each lens of a judged run finds and costs, with no model
+    Passes(PassesArgs),
+    /// Show which golden findings would be lost even if a lens raised them all, with no model
+    Ceiling(CeilingArgs),
+    /// Give the refuter a corpus's true and false findings, and count what it keeps of each
+    Refuter(RefuterArgs),
     /// Build a corpus from a repository's merged pull requests
     Mine(MineArgs),
     /// Report on an experiment of the service, arm by arm
@@ -63,24 +69,64 @@ fn within(text: &str, least: f64, most: f64) -> Result<f64, String> {
 }
 
 #[derive(Args)]
-pub struct RunArgs {
+pub struct CorpusArgs {
     /// The corpus's folder, or one of its manifests
     pub corpus: PathBuf,
-    /// The folder for the findings and the transcripts
-    #[arg(long, value_name = "DIR")]
-    pub out: PathBuf,
     /// Clones, each named OWNER_NAME; others are fetched from GitHub [default: `repos` in the corpus]
     #[arg(long, value_name = "DIR")]
     pub repos: Option<PathBuf>,
     /// Only the pull requests whose key has this in it; may be repeated
     #[arg(long, value_name = "TEXT")]
     pub only: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub cases: CorpusArgs,
+    /// The folder for the findings and the transcripts
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
     /// Review each this many times
     #[arg(long, value_name = "COUNT", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
     pub repeat: u8,
-    /// Run only this lens; may be repeated
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    pub lens: Vec<String>,
+    /// Make the baseline: one conversation that is asked for every problem, and nothing else
+    #[arg(long, conflicts_with_all = ["depth", "lens", "no_model"])]
+    pub plain: bool,
+    #[command(flatten)]
+    pub effort: EffortArgs,
+    #[command(flatten)]
+    pub bulk: BulkArgs,
+}
+
+#[derive(Args)]
+pub struct PassesArgs {
+    #[command(flatten)]
+    pub material: Material,
+    /// Also show these lenses together, such as broad,tests; may be repeated
+    #[arg(long, value_name = "LENSES")]
+    pub subset: Vec<String>,
+    #[arg(long, value_enum, default_value_t = TextFormat::Text, ignore_case = true)]
+    pub format: TextFormat,
+}
+
+#[derive(Args)]
+pub struct CeilingArgs {
+    #[command(flatten)]
+    pub cases: CorpusArgs,
+    #[arg(long, value_enum, default_value_t = TextFormat::Text, ignore_case = true)]
+    pub format: TextFormat,
+}
+
+#[derive(Args)]
+pub struct RefuterArgs {
+    #[command(flatten)]
+    pub cases: CorpusArgs,
+    /// Run the control: a refuter that is shown the claims, and no code
+    #[arg(long)]
+    pub blind: bool,
+    #[arg(long, value_enum, default_value_t = TextFormat::Text, ignore_case = true)]
+    pub format: TextFormat,
     #[command(flatten)]
     pub bulk: BulkArgs,
 }

@@ -8,10 +8,11 @@ mod operations;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-pub use change::{DescribeArgs, DescriptionFormat, Format, InputArgs, ReviewArgs};
+pub use change::{DescribeArgs, DescriptionFormat, EffortArgs, Format, InputArgs, ReviewArgs};
 use clap::{Args, Parser, Subcommand};
 pub use eval::{
-    BulkArgs, CompareArgs, EvalCommand, JudgeArgs, Material, MineArgs, RunArgs, ScoreArgs,
+    BulkArgs, CeilingArgs, CompareArgs, CorpusArgs, EvalCommand, JudgeArgs, Material, MineArgs,
+    PassesArgs, RefuterArgs, RunArgs, ScoreArgs,
 };
 pub use ledger::{
     BacktestArgs, Chosen, ExportFormat, LedgerCommand, Order, PinTarget, ReportFormat, TextFormat,

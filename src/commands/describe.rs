@@ -15,7 +15,8 @@ use crate::args::{DescribeArgs, DescriptionFormat};
 use crate::output::{self, description};
 
 pub async fn run(args: DescribeArgs, config: Option<&Path>) -> Result<Exit> {
-    let session = Workbench::open(&args.input, args.model.flags(Vec::new()), config).await?;
+    let session =
+        Workbench::open(&args.input, args.model.flags(&Default::default()), config).await?;
     let (pull, journal, (change, _)) =
         (session.pull(), session.journal(), session.change(false).await?);
     let last = pull.as_ref().and_then(|pull| block::state_in(&pull.target.body));

@@ -18,7 +18,7 @@ use crate::{Exit, environment};
 pub async fn run(args: ReviewArgs, config: Option<&Path>) -> Result<Exit> {
     let (since, session) = (
         Instant::now(),
-        Workbench::open(&args.input, args.model.flags(args.lens.clone()), config).await?,
+        Workbench::open(&args.input, args.model.flags(&args.effort), config).await?,
     );
     let (engine, settings) = (&session.engine, &session.engine.operator.settings);
     let imported = match args.ledger.clone().or(environment::parsed("RETICENT_LEDGER")?) {

@@ -66,7 +66,15 @@ async fn story(store: &Store, run: RunId, id: Option<&str>) -> Result<String> {
         let reasons = report.reasons.iter().filter(|_| run.state != RunState::Running);
         let skipped =
             report.skipped.iter().map(|file| format!("Skipped {}: {}", file.file, file.reason));
-        for line in reasons.chain(&report.notes).cloned().chain(report.withheld()).chain(skipped) {
+        for line in report
+            .readers()
+            .iter()
+            .chain(reasons)
+            .chain(&report.notes)
+            .cloned()
+            .chain(report.withheld())
+            .chain(skipped)
+        {
             writeln!(out, "  {}", one_line(&line))?;
         }
     }
@@ -105,8 +113,14 @@ async fn story(store: &Store, run: RunId, id: Option<&str>) -> Result<String> {
 }
 
 fn verified(id: &str, finding: &Finding, now: &str) -> String {
-    let raised =
+    let mut raised =
         format!("{} in {}, {} ({})", finding.rule, finding.file, finding.place(), finding.severity);
+    raised
+        .extend(finding.also_at.iter().map(|place| format!("; {}, {}", place.file, place.lines())));
+    if !finding.raised_by.is_empty() {
+        let lenses = Vec::from_iter(finding.raised_by.iter().map(ToString::to_string));
+        raised += &format!(", through {}", lenses.join(" and "));
+    }
     let check = finding.source.confirmation().unwrap_or("not needed, as a parser found it");
     entry(
         id,

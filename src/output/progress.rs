@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use reticent_domain::finding::Finding;
 use reticent_domain::job::Output;
 use reticent_domain::outputs::Outputs;
 use reticent_domain::pass::{Focus, Pass};
@@ -80,12 +81,15 @@ fn add_line(lines: &MultiProgress, name: &str) -> ProgressBar {
 
 /// What a lens and its refuters are doing, and whether they are through.
 fn describe(focuses: Vec<Focus>, outputs: &Outputs) -> (String, bool) {
-    let ended = |pass: fn(Focus) -> Pass| {
-        Vec::from_iter(focuses.iter().filter_map(|focus| outputs.passes.get(&pass(focus.clone()))))
+    let lens = |focus: &Focus| outputs.passes.get(&Pass::Lens(focus.clone()));
+    let read = Vec::from_iter(focuses.iter().filter_map(lens));
+    let refuted = Vec::from_iter(focuses.iter().filter_map(|focus| outputs.refutation(focus)));
+    let is_its_own =
+        |found: &&Finding| focuses.iter().any(|one| found.raised_by.contains(&one.lens));
+    let kept = |output: &&Output| match output {
+        Output::Sifted(sifted) => sifted.kept.iter().filter(is_its_own).count(),
+        _ => 0,
     };
-    let (read, refuted) = (ended(Pass::Lens), ended(Pass::Refute));
-    let kept =
-        |output: &&Output| if let Output::Sifted(sifted) = output { sifted.kept.len() } else { 0 };
     let (raised, confirmed): (usize, usize) =
         (read.iter().map(kept).sum(), refuted.iter().map(kept).sum());
     if read.len() < focuses.len() {

@@ -1,6 +1,6 @@
 //! A review as SARIF 2.1.0, for code scanning and editors.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use reticent_domain::finding::{Finding, Severity};
 use reticent_domain::publish::comment::url_path;
@@ -36,9 +36,18 @@ pub fn render(report: &Report) -> Value {
 }
 
 fn result(finding: &Finding) -> Value {
-    let file = json!({"uri": url_path(&finding.file), "uriBaseId": "%SRCROOT%"});
-    let span = finding.head_span();
-    let region = json!({"startLine": span.start, "endLine": span.end});
+    let own = (&finding.file, finding.head_span(), &finding.fix);
+    let others = finding.also_at.iter().map(|place| (&place.file, place.span(), &place.fix));
+    let (mut locations, mut changes) = (Vec::new(), BTreeMap::<_, (Value, Vec<Value>)>::new());
+    for (path, span, fix) in [own].into_iter().chain(others) {
+        let file = json!({"uri": url_path(path), "uriBaseId": "%SRCROOT%"});
+        let region = json!({"startLine": span.start, "endLine": span.end});
+        locations.push(json!({"physicalLocation": {"artifactLocation": file, "region": region}}));
+        if let Some(fix) = fix {
+            let replacement = json!({"deletedRegion": region, "insertedContent": {"text": fix}});
+            changes.entry(path).or_insert((file, Vec::new())).1.push(replacement);
+        }
+    }
     let mut result = json!({
         "ruleId": finding.rule,
         "level": match finding.severity {
@@ -47,13 +56,17 @@ fn result(finding: &Finding) -> Value {
             Severity::Low => "note",
         },
         "message": message(&format!("{}. {}", finding.title.trim_end_matches('.'), finding.message)),
-        "locations": [{"physicalLocation": {"artifactLocation": file, "region": region}}],
+        "locations": [locations.remove(0)],
         "partialFingerprints": {"reticent/v1": finding.fingerprint},
         "properties": {"id": finding.id, "severity": finding.severity},
     });
-    if let Some(fix) = &finding.fix {
-        let replacement = json!({"deletedRegion": region, "insertedContent": {"text": fix}});
-        result["fixes"] = json!([{"artifactChanges": [{"artifactLocation": file, "replacements": [replacement]}]}]);
+    if !locations.is_empty() {
+        result["relatedLocations"] = locations.into();
+    }
+    if !changes.is_empty() {
+        let change = |(file, edits)| json!({"artifactLocation": file, "replacements": edits});
+        result["fixes"] =
+            json!([{"artifactChanges": Value::from_iter(changes.into_values().map(change))}]);
     }
     result
 }

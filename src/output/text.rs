@@ -7,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 use reticent_domain::account::{Assessment, assess};
 use reticent_domain::diff::Side;
 use reticent_domain::finding::{Finding, Severity};
+use reticent_domain::place::Place;
 use reticent_domain::report::{Report, Status};
 use reticent_domain::text::{count, is_hidden_control, one_line};
 
@@ -62,6 +63,9 @@ pub fn render(report: &Report) -> String {
     if let Some(summary) = &report.summary {
         let _ = writeln!(out, "{}", wrap(summary));
     }
+    if let Some(readers) = report.readers() {
+        let _ = writeln!(out, "{DIM}{}{DIM:#}", wrap(&readers));
+    }
     let dropped = count(report.dropped.len(), "candidate");
     let _ = writeln!(out, "{DIM}{}; {dropped} dropped\n{}{DIM:#}", report.coverage(), report.usage);
     out
@@ -97,7 +101,22 @@ fn excerpt(finding: &Finding) -> String {
                 .element(patched),
         );
     }
+    let code = Vec::from_iter(finding.also_at.iter().map(|place| printable(&place.quote)));
+    for (place, code) in finding.also_at.iter().zip(&code) {
+        let title = Group::with_title(Level::HELP.with_name("also").secondary_title("here"));
+        groups.push(match &place.fix {
+            Some(fix) => title
+                .element(excerpt_of(place, code).patch(Patch::new(0..code.len(), printable(fix)))),
+            None => title.element(
+                excerpt_of(place, code).annotation(AnnotationKind::Primary.span(0..code.len())),
+            ),
+        });
+    }
     Renderer::styled().render(&groups)
+}
+
+fn excerpt_of<'a, T: Clone>(place: &'a Place, code: &'a str) -> Snippet<'a, T> {
+    Snippet::source(code).path(&place.file).line_start(place.start_line as usize)
 }
 
 /// Code must not be able to steer the terminal.

@@ -74,7 +74,7 @@ async fn a_second_push_repeats_nothing_honours_a_thumbs_down_and_answers_a_fix()
     assert_contains(&job.summary, "Anyone can read any order");
     assert_eq!(job.outputs["status"], "complete");
     let logs = job.uploaded.values().filter(|text| text.contains(r#""kind": "opening""#));
-    assert!(logs.count() > 7, "{:?}", job.uploaded.keys());
+    assert_eq!(logs.count(), 3, "{:?}", job.uploaded.keys());
     assert!(
         job.uploaded.values().all(|text| !text.contains(KEY) && !text.contains(WORKFLOW_TOKEN))
     );

@@ -3,7 +3,7 @@
 use reticent_testkit::model::{Reviewer, finding};
 use serde_json::{Value, json};
 
-use crate::world::{Desk, LENSES, Outcome, assert_contains, shop};
+use crate::world::{Desk, Outcome, SEVEN_LENSES, assert_contains, shop};
 
 async fn printed(desk: &Desk, format: &str) -> String {
     let mut command = desk.command(&[
@@ -25,8 +25,7 @@ async fn text_and_markdown_show_each_finding_with_its_fix() {
     for format in ["text", "markdown"] {
         let output = printed(&desk, format).await;
         // The counts of tokens change with every word of a prompt.
-        let (findings, usage) =
-            output.split_once(&format!("{} model calls", LENSES.len() + 4)).unwrap();
+        let (findings, usage) = output.split_once("3 model calls").unwrap();
         insta::assert_snapshot!(format, findings);
         assert_contains(usage, "cost unknown");
     }
@@ -95,6 +94,7 @@ async fn fail_on_exits_1_from_its_severity_upwards() {
 #[tokio::test]
 async fn artifacts_keep_each_transcript_and_the_fate_of_each_candidate() {
     let desk = Desk::new().await;
+    desk.configure(SEVEN_LENSES);
     let invented = finding("correctness/other", "high", shop::CART, "no_such_code()", "Invented");
     let mut again = shop::query_per_item();
     again["rule"] = "simplicity/other".into();

@@ -2,7 +2,7 @@
 
 use reticent_testkit::model::{KEY, Pass, Reviewer, finding};
 
-use crate::world::{Desk, LENSES, Outcome, assert_contains, shop};
+use crate::world::{Desk, Outcome, assert_contains, shop};
 
 #[tokio::test]
 async fn a_change_cannot_set_up_its_own_review() {
@@ -44,18 +44,15 @@ async fn a_team_adds_a_lens_and_replaces_a_prompt_with_markdown_alone() {
         (".reticent/prompts/README.md", "For people."),
     ];
     let desk = Desk::with(&[shop::BEFORE, &prompts].concat(), shop::AFTER).await;
-    desk.model.plays(Reviewer::finding([finding(
-        "money/float",
-        "medium",
-        shop::CART,
-        "/ len(items)",
-        "A float",
-    )]));
+    let float = finding("money/float", "medium", shop::CART, "/ len(items)", "A float");
+    desk.model.script(move |request| {
+        Reviewer::finding(request.is_lens("money").then(|| float.clone())).reply(request)
+    });
 
     let outcome = desk.review(&[]).await.exits(0);
 
     assert_eq!(outcome.findings(), ["src/cart.py 6 money/float"]);
-    assert_eq!(outcome.json()["lenses"].as_array().unwrap().len(), LENSES.len() + 1);
+    assert_eq!(outcome.list("effort", &["lens"]), ["broad", "money"]);
     assert!(desk.model.has_seen("Our own way to refute."));
 }
 

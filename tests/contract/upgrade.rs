@@ -39,7 +39,10 @@ async fn a_store_at_migration_6_keeps_its_history_and_starts_its_unfinished_run_
         store.runs.report(first.id).await.unwrap().unwrap(),
     );
     assert_eq!((memory.findings.len(), memory.suppressed().len()), (2, 2));
-    assert_eq!(store.history.own_report(&first).await.unwrap().1.findings, report.findings);
+    let mut own = store.history.own_report(&first).await.unwrap().1.findings;
+    // That release did not rank.
+    own.iter_mut().for_each(|finding| finding.rank = None);
+    assert_eq!(own, report.findings);
     assert_eq!(store.history.runs_about(&report.findings[0].id).await.unwrap(), [first.id]);
     let transcripts: Vec<Vec<Entry>> =
         store.history.transcripts(first.id, "refute-0-security").await.unwrap();

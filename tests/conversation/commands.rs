@@ -5,7 +5,7 @@ use reticent_testkit::model::{Pass, Reviewer};
 use serde_json::json;
 
 use super::{first_id, one_comment, open_titles};
-use crate::world::{Deployment, LENSES, Mode, assert_contains, shop};
+use crate::world::{Deployment, Mode, assert_contains, shop};
 
 on_both_back_ends!(
     one_finding_of_a_bundle_or_an_annotation_is_dismissed_by_its_id,
@@ -92,11 +92,11 @@ async fn a_review_can_be_asked_for_by_command_or_by_the_button(mode: Mode) {
     service.until_ended("publish", 2).await;
     service.say(&pull, None, MAINTAINER, "/reticent review").await;
     service.until_ended("publish", 3).await;
-    assert_eq!(lenses(), LENSES.len());
+    assert_eq!(lenses(), 1);
     service.say(&pull, None, MAINTAINER, "/reticent review full").await;
     service.until_ended("publish", 4).await;
 
-    assert_eq!((lenses(), service.github.pull(&pull).comments.len()), (2 * LENSES.len(), 1));
+    assert_eq!((lenses(), service.github.pull(&pull).comments.len()), (2, 1));
     assert_eq!(service.github.checks(&pull.repo, &service.github.pull(&pull).head).len(), 4);
 }
 

@@ -44,7 +44,7 @@ async fn it_repeats_nothing_honours_people_and_answers_a_fix() {
 #[tokio::test]
 async fn a_change_too_large_for_the_markers_is_reviewed_in_full_and_a_deleted_comment_stays_deleted()
  {
-    let service = Deployment::start(Mode::OneNode).await;
+    let service = Deployment::with_seven_lenses(Mode::OneNode).await;
     service.model.plays(Reviewer::finding([finding(
         "tests/other",
         "high",

@@ -117,7 +117,7 @@ async fn the_same_problem_in_new_words_is_not_posted_again(mode: Mode) {
 }
 
 async fn what_a_failed_lens_left_out_is_picked_up_by_the_next_push(mode: Mode) {
-    let service = Deployment::start(mode).await;
+    let service = Deployment::with_seven_lenses(mode).await;
     service.model.script(|request| {
         if request.is_lens("security") {
             Reply::Refusal

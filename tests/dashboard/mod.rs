@@ -6,7 +6,7 @@ mod browser;
 use reticent_testkit::github::{self, PullId};
 use reticent_testkit::model::{Reviewer, finding};
 
-use crate::world::{Deployment, Mode, OPERATOR_TOKEN, shop};
+use crate::world::{Deployment, Mode, OPERATOR_TOKEN, SEVEN_LENSES, shop};
 
 /// Every text that a change, a model or a person can put on a page has this in it.
 const HOSTILE: &str = "<img src=x onerror=alert(1)>\"'&";
@@ -28,7 +28,7 @@ async fn site(mode: Mode, settings: &str) -> Site {
     let address = reticent_testkit::free_address();
     let origin = format!("http://{address}");
     let settings = format!(
-        "model = 'anthropic/main'\nprices.'anthropic/main' = {{ input = 3, output = 15 }}\n\
+        "model = 'anthropic/main'\n{SEVEN_LENSES}\nprices.'anthropic/main' = {{ input = 3, output = 15 }}\n\
          dashboard = {{ listen = '{address}', url = '{origin}', client_id = '{}' }}\n{settings}",
         github::CLIENT_ID
     );

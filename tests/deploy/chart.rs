@@ -156,7 +156,7 @@ fn expressions(value: &Value) -> Vec<String> {
 async fn every_metric_and_label_that_a_rule_or_a_panel_names_is_exported() {
     let mut service = Deployment::prepare(Mode::Fleet, "").await;
     let mut values = values(&service, &service.github.api_url(), &service.model.origin);
-    values["settings"]["passes"] = json!({"tests": {"model": "anthropic/unpriced"}});
+    values["settings"]["passes"] = json!({"merge": {"model": "anthropic/unpriced"}});
     service.model.script(|request| match request.is_lens("naming") {
         true => Reply::error(400, "no"),
         false => shop::reviewer().reply(request),

@@ -4,7 +4,7 @@ use reticent_testkit::model::{KEY, Reply};
 use serde_json::json;
 
 use super::{AFTER, BEFORE, UPLOADS, first_version, writer};
-use crate::world::{Desk, LENSES, Outcome, assert_contains, reticent};
+use crate::world::{Desk, Outcome, assert_contains, reticent};
 
 pub async fn describe(desk: &Desk, args: &[&str]) -> Outcome {
     let mut command =
@@ -91,13 +91,13 @@ async fn a_specification_reaches_every_lens_and_the_description() {
 
     let requests = desk.model.requests();
     assert!(
-        requests.len() == LENSES.len() + 1
+        requests.len() == 2
             && requests
                 .iter()
                 .all(|request| request.opening.contains("Specification:\nAllow 20 MB."))
     );
     assert_contains(
-        &requests[LENSES.len()].opening,
+        &requests[1].opening,
         "\"files_with_no_parser\": [\n    \"lib/limits.rb\"\n  ]",
     );
     assert_contains(

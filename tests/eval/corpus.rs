@@ -5,12 +5,12 @@ use reticent_testkit::model::{Pass, Reply, Reviewer, finding};
 use serde_json::{Value, json};
 
 use super::ratios;
-use crate::world::{Desk, LENSES, Outcome, assert_contains, shop};
+use crate::world::{Desk, Outcome, SEVEN_LENSES, assert_contains, shop};
 
-const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/corpus");
+pub const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/corpus");
 
 /// It finds five of the golden findings beside the parser's, falls for a false one, and adds one of its own.
-fn keen() -> Reviewer {
+pub fn keen() -> Reviewer {
     Reviewer::finding([
         finding(
             "security/missing-authz",
@@ -184,7 +184,7 @@ async fn a_persons_corrections_count_outlast_the_judge_and_measure_it() {
 #[tokio::test]
 async fn a_run_keeps_to_its_budget_and_goes_on_where_it_stopped() {
     let desk = Desk::new().await;
-    desk.configure("limits.max_output_tokens = 2000");
+    desk.configure(&format!("{SEVEN_LENSES}\nlimits.max_output_tokens = 2000"));
     desk.model.plays(keen());
     let run = async |more: &[&str]| {
         desk.eval(&[&["run", CORPUS, "--out", "run", "--repeat", "2"], more].concat()).await
@@ -241,55 +241,48 @@ async fn the_reviewer_sees_nothing_later_than_the_head() {
     });
 
     desk.eval(&["run", "corpus", "--out", "run"]).await.exits(0);
-    assert_eq!(desk.model.requests().len(), 2 * LENSES.len());
+    assert_eq!(desk.model.requests().len(), 2);
     assert!(desk.model.has_seen("def average") && !desk.model.has_seen("HINDSIGHT"));
 
     let other = desk.eval(&["run", CORPUS, "--out", "run"]).await.exits(2);
     assert_contains(other.stderr, "was begun on another corpus");
     std::fs::rename(desk.path("corpus"), desk.path("moved")).unwrap();
     desk.eval(&["run", "moved", "--out", "run"]).await.exits(0);
-    assert_eq!(desk.model.requests().len(), 2 * LENSES.len());
+    assert_eq!(desk.model.requests().len(), 2);
 }
 
 #[tokio::test]
 async fn the_relay_lets_files_answer_for_a_model() {
     let desk = Desk::new().await;
     let relay = Relay::start(desk.path("relay").as_ref()).await;
-    let answer = async |name: &str, calls: Value| {
+    let answer = async |turn: &str, calls: Value| {
+        let ending = format!("-{turn}.request.md");
         let find = || {
-            std::fs::read_dir(desk.path("relay"))
-                .ok()?
-                .flatten()
-                .map(|folder| folder.path().join(format!("{name}.request.md")))
-                .find(|path| path.exists())
+            let folder = std::fs::read_dir(desk.path("relay")).ok()?.flatten().next()?.path();
+            let files = std::fs::read_dir(folder).ok()?.flatten();
+            files.map(|file| file.path().display().to_string()).find(|path| path.ends_with(&ending))
         };
-        let request = reticent_testkit::eventually(name, find).await;
-        std::fs::write(request.with_file_name(format!("{name}.answer.json")), calls.to_string())
-            .unwrap();
+        let request = reticent_testkit::eventually(turn, find).await;
+        std::fs::write(request.replace(".request.md", ".answer.json"), calls.to_string()).unwrap();
         std::fs::read_to_string(request).unwrap()
     };
     let answers = async {
-        assert_contains(
-            answer("001-01", json!([{"name": "read_file", "arguments": {"path": "src/util.py"}}]))
-                .await,
-            "# Security",
-        );
-        assert_contains(
-            answer("001-02", json!([{"name": "report_findings", "arguments": {"findings": []}}]))
-                .await,
-            "return db.get(order_id)",
-        );
+        let read = json!([{"name": "read_file", "arguments": {"path": "src/util.py"}}]);
+        assert_contains(answer("01", read).await, "# Security");
+        let report = json!([{"name": "report_findings", "arguments": {"findings": []}}]);
+        assert_contains(answer("02", report).await, "return db.get(order_id)");
     };
-    let args = [
-        "review",
-        "--lens",
-        "security",
-        "--model",
-        "openai-compatible/relay",
-        "--model-url",
-        &relay.origin,
-    ];
-    assert_contains(tokio::join!(desk.run(&args), answers).0.exits(0).stdout, "2 model calls");
+    let args = ["--lens", "security", "--model-url", &relay.origin];
+
+    let usage = tokio::join!(desk.review(&args), answers).0.exits(0).json()["usage"].clone();
+
+    assert_eq!(usage["calls"], 2);
+    assert!(
+        usage["cache_read_tokens"].as_u64() > Some(1000) && usage["output_tokens"] != 0,
+        "{usage}"
+    );
+    // The answers are kept.
+    assert_eq!(desk.review(&args).await.exits(0).json()["usage"]["calls"], 2);
 }
 
 #[tokio::test]

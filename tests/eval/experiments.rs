@@ -5,7 +5,7 @@ use reticent_testkit::github::{MAINTAINER, Schemas};
 use reticent_testkit::model::{Pass, Reviewer};
 use serde_json::{Value, json};
 
-use crate::world::{Deployment, Desk, LENSES, Mode, assert_contains, shop};
+use crate::world::{Deployment, Desk, LENSES, Mode, SEVEN_LENSES, assert_contains, shop};
 
 on_both_back_ends!(each_pull_request_stays_in_its_arm_and_the_report_tells_the_arms_apart);
 
@@ -116,7 +116,7 @@ async fn an_arm_has_its_own_prompts_and_a_wrong_one_stops_the_start() {
 #[tokio::test]
 async fn an_ensembles_findings_are_merged_and_each_model_warms_its_own_cache() {
     let desk = Desk::new().await;
-    desk.configure("ensemble = ['anthropic/second']");
+    desk.configure(&format!("{SEVEN_LENSES}\nensemble = ['anthropic/second']"));
     desk.model.script(two_models);
     let review = desk.review(&[]).await.exits(0);
 

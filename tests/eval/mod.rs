@@ -3,6 +3,7 @@
 mod agent;
 mod corpus;
 mod experiments;
+mod instruments;
 mod mining;
 mod scoring;
 

@@ -7,7 +7,9 @@ use reticent_testkit::servers;
 use serde_json::json;
 
 use super::{PRICES, dollars, tokens};
-use crate::world::{Deployment, Desk, LENSES, Mode, Outcome, assert_contains, reticent, shop};
+use crate::world::{
+    Deployment, Desk, LENSES, Mode, Outcome, SEVEN_LENSES, assert_contains, reticent, shop,
+};
 
 on_both_back_ends!(a_spent_budget_says_when_it_returns_and_the_review_then_goes_on);
 
@@ -16,7 +18,7 @@ on_both_back_ends!(a_spent_budget_says_when_it_returns_and_the_review_then_goes_
 async fn racing_jobs_never_pass_a_budget_across_a_kill_and_a_flush() {
     const PULLS: usize = 40;
     let settings = format!(
-        "model = 'anthropic/main'\n{PRICES}limits.max_output_tokens = 1000\nservice.lease_seconds = 4\n\
+        "model = 'anthropic/main'\n{PRICES}{SEVEN_LENSES}\nlimits.max_output_tokens = 1000\nservice.lease_seconds = 4\n\
          service.runs_per_repository = 64\nservice.concurrency = 4\nrate_limits.anthropic.concurrency = 16\n\
          github.writes_per_minute = 0\nbudgets.organisation_day = {{ tokens = 3_000_000, usd = 3 }}"
     );
@@ -88,7 +90,8 @@ async fn a_call_of_unknown_cost_counts_at_its_worst() {
 #[tokio::test]
 async fn a_call_that_a_push_takes_out_of_the_line_costs_nothing() {
     let settings = "model = 'anthropic/main'\nservice.lease_seconds = 4\nrate_limits.anthropic.requests_per_minute = 2";
-    let service = Deployment::with_settings(Mode::OneNode, settings).await;
+    let service =
+        Deployment::with_settings(Mode::OneNode, &format!("{settings}\n{SEVEN_LENSES}")).await;
     let pull = service.open(shop::AFTER).await;
     service.until("SELECT COUNT(*) / 6 FROM reservations").await;
 
@@ -107,7 +110,9 @@ async fn a_call_that_a_push_takes_out_of_the_line_costs_nothing() {
 #[tokio::test]
 async fn under_pressure_correctness_and_security_run_and_are_refuted() {
     let desk = Desk::with(shop::BEFORE, &[shop::AFTER, &[shop::MIGRATION]].concat()).await;
-    desk.configure(&format!("{PRICES}limits.max_output_tokens = 1000\nbudgets.run.usd = 0.4"));
+    desk.configure(&format!(
+        "{PRICES}{SEVEN_LENSES}\nlimits.max_output_tokens = 1000\nbudgets.run.usd = 0.4"
+    ));
     desk.model.plays(shop::reviewer());
 
     let outcome = desk.review(&[]).await.exits(3);
@@ -181,7 +186,7 @@ async fn a_budget_in_money_on_an_unpriced_model_is_refused_at_the_start() {
 async fn an_estimate_calls_nothing_and_comes_near_the_bill() {
     let desk = Desk::with(shop::BEFORE, shop::AFTER).await;
     let unpriced = desk.review(&["--estimate"]).await.exits(0).json();
-    desk.configure(PRICES);
+    desk.configure(&format!("{SEVEN_LENSES}\n{PRICES}"));
     let estimate = desk.review(&["--estimate"]).await.exits(0).json();
 
     assert!(desk.model.requests().is_empty());

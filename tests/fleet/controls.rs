@@ -56,7 +56,7 @@ async fn a_pause_stops_a_review_and_resuming_reviews_only_the_newest_head(mode: 
 }
 
 async fn a_paused_model_is_waited_for_and_a_paused_rule_says_nothing(mode: Mode) {
-    let service = Deployment::start(mode).await;
+    let service = Deployment::with_seven_lenses(mode).await;
     service.model.plays(shop::reviewer());
     service.run(&["pause", "--model", "anthropic"]).await.exits(0);
     service.run(&["pause", "--rule", "sql/*"]).await.exits(0);

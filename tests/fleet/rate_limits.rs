@@ -5,7 +5,7 @@ use std::time::Duration;
 use reticent_testkit::model::{Reply, Reviewer};
 
 use super::ONE_LENS;
-use crate::world::{Deployment, Desk, Mode, assert_contains, shop};
+use crate::world::{Deployment, Desk, Mode, SEVEN_LENSES, assert_contains, shop};
 
 async fn review_all(service: &Deployment, count: usize) {
     let pulls = service.github.open_pulls(Deployment::REPO, count, shop::AFTER);
@@ -35,7 +35,7 @@ fn assert_paced(service: &Deployment, start: std::time::Instant, gap: Duration) 
 #[ignore = "needs servers: run scripts/test"]
 async fn four_workers_share_one_limit_on_requests() {
     let settings = "model = 'anthropic/main'\nservice.concurrency = 2\nservice.runs_per_repository = 8\nrate_limits.anthropic.requests_per_minute = 180";
-    let service = Deployment::with_workers(4, settings).await;
+    let service = Deployment::with_workers(4, &format!("{settings}\n{SEVEN_LENSES}")).await;
     let start = std::time::Instant::now();
 
     review_all(&service, 8).await;
@@ -48,7 +48,7 @@ async fn four_workers_share_one_limit_on_requests() {
 #[ignore = "needs servers: run scripts/test"]
 async fn four_workers_share_one_limit_on_calls_in_flight() {
     let settings = "model = 'anthropic/main'\nservice.concurrency = 2\nservice.runs_per_repository = 8\nrate_limits.'anthropic/main'.concurrency = 3";
-    let service = Deployment::with_workers(4, settings).await;
+    let service = Deployment::with_workers(4, &format!("{settings}\n{SEVEN_LENSES}")).await;
     service.model.takes(Duration::from_millis(400));
 
     review_all(&service, 8).await;
@@ -60,7 +60,7 @@ async fn four_workers_share_one_limit_on_calls_in_flight() {
 #[ignore = "needs servers: run scripts/test"]
 async fn without_redis_each_worker_takes_only_its_share() {
     let settings = "model = 'anthropic/main'\nservice.expected_workers = 2\nrate_limits.anthropic.concurrency = 3";
-    let mut service = Deployment::with_workers(2, settings).await;
+    let mut service = Deployment::with_workers(2, &format!("{settings}\n{SEVEN_LENSES}")).await;
     service.servers.as_ref().unwrap().redis.cut();
     service.launch().await;
     service.model.takes(Duration::from_millis(300));

@@ -9,12 +9,13 @@ use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
 use super::{PRICES, dollars};
-use crate::world::{Deployment, Mode, assert_contains, shop};
+use crate::world::{Deployment, Mode, SEVEN_LENSES, assert_contains, shop};
 
 /// Each lens reads a file first. One finding is refuted, and one lens's provider quotes the prompt.
 async fn reviewed(collector: &Collector) -> Deployment {
-    let settings =
-        format!("model = 'anthropic/main'\n{PRICES}groups.'=shops'.repositories = ['acme/*']");
+    let settings = format!(
+        "model = 'anthropic/main'\n{PRICES}{SEVEN_LENSES}\ngroups.'=shops'.repositories = ['acme/*']"
+    );
     let variables = [
         ("OTEL_EXPORTER_OTLP_ENDPOINT", collector.origin.as_str()),
         ("OTEL_BSP_SCHEDULE_DELAY", "100"),

@@ -161,7 +161,7 @@ async fn a_sample_in_shadow_wins_a_voice_back(mode: Mode) {
 
 #[tokio::test]
 async fn accepted_comments_are_examples_behind_the_prefix_and_only_in_their_own_repository() {
-    let service = Deployment::start(Mode::OneNode).await;
+    let service = Deployment::with_seven_lenses(Mode::OneNode).await;
     let row = |repo: &str, file: &str, number: u32, resolution: &str| {
         format!(
             "https://github.com/{repo}/pull/{number},{file},{RULE},2026-01-{number},{resolution},Lesson {number},Why\n"
@@ -190,6 +190,21 @@ async fn accepted_comments_are_examples_behind_the_prefix_and_only_in_their_own_
         assert!(requests[0].opening.starts_with(prefix) && !prefix.contains("Lesson"));
     }
     assert_eq!(requests.len(), LENSES.len());
+}
+
+#[tokio::test]
+async fn what_the_broad_lens_raises_goes_by_the_cohort_of_its_rule() {
+    let service = Deployment::start(Mode::OneNode).await;
+    service.model.plays(shop::reviewer());
+    service.reviewed(&[AVERAGE]).await;
+    service.until_idle().await;
+    assert_contains(service.run(&["ledger", "export"]).await.exits(0).stdout, RULE);
+    service.run(&["ledger", "pin", Deployment::REPO, "src", RULE, "off"]).await.exits(0);
+
+    let (pull, check) = service.reviewed(&[AVERAGE]).await;
+
+    assert_eq!((service.comments(&pull).len(), check.annotations.len()), (0, 0));
+    assert!(!service.model.requests().iter().any(|request| request.is_lens("correctness")));
 }
 
 #[tokio::test]

@@ -3,7 +3,9 @@
 use reticent_testkit::model::{Counting, Reply, Reviewer, finding};
 use serde_json::json;
 
-use crate::world::{Deployment, Desk, LENSES, Mode, Outcome, assert_contains, shop, utf_16};
+use crate::world::{
+    Deployment, Desk, LENSES, Mode, Outcome, SEVEN_LENSES, assert_contains, shop, utf_16,
+};
 
 const PAY: (&str, &str) = ("src/pay.py", "def pay(card):\n    charge(card)\n");
 const ONE_LENS: &[&str] = &["--lens", "correctness"];
@@ -258,6 +260,7 @@ async fn a_pointer_into_git_lfs_costs_no_call() {
 
 async fn review_with_ollama(lines: usize, counting: Counting) -> (Desk, Outcome) {
     let desk = Desk::with(&[], &[("a.py", &shop::code("a", lines))]).await;
+    desk.configure(SEVEN_LENSES);
     desk.model.counts(counting);
     let outcome = desk.review(&["--model", "ollama/main"]).await;
     (desk, outcome)

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use reticent_testkit::model::{Pass, Reply};
 use serde_json::json;
 
-use crate::world::{Desk, assert_contains, shop};
+use crate::world::{Desk, SEVEN_LENSES, assert_contains, shop};
 
 #[tokio::test]
 async fn a_model_that_only_talks_nonsense_is_called_at_most_24_times() {
@@ -134,6 +134,7 @@ async fn a_broken_refuter_lets_nothing_through() {
 #[tokio::test]
 async fn one_failed_lens_is_named_and_costs_the_others_nothing() {
     let desk = Desk::new().await;
+    desk.configure(SEVEN_LENSES);
     desk.model.script(|request| {
         if request.is_lens("security") { Reply::Refusal } else { shop::reviewer().reply(request) }
     });
@@ -188,7 +189,7 @@ async fn the_fallback_model_takes_over_from_one_that_is_down() {
 #[tokio::test]
 async fn a_run_starts_no_call_once_its_tokens_are_spent() {
     let desk = Desk::with(shop::BEFORE, &[shop::MIGRATION]).await;
-    desk.configure("limits.max_run_tokens = 1000");
+    desk.configure(&format!("{SEVEN_LENSES}\nlimits.max_run_tokens = 1000"));
 
     let outcome = desk.review(&[]).await.exits(3);
 

@@ -3,11 +3,12 @@
 use reticent_testkit::model::{Pass, Reply, Reviewer, finding};
 use serde_json::json;
 
-use crate::world::{Desk, LENSES, assert_contains, shop};
+use crate::world::{Desk, LENSES, SEVEN_LENSES, assert_contains, shop};
 
 #[tokio::test]
 async fn a_clean_change_costs_one_call_for_each_lens_and_no_more() {
     let desk = Desk::new().await;
+    desk.configure(SEVEN_LENSES);
 
     let report = desk.review(&[]).await.exits(0).json();
 
@@ -45,6 +46,7 @@ async fn a_refuter_sees_the_finding_but_not_how_the_lens_came_to_it() {
 #[tokio::test]
 async fn a_refuter_may_lower_a_severity_or_strike_a_fix_and_doubt_drops_a_finding() {
     let desk = Desk::new().await;
+    desk.configure(SEVEN_LENSES);
     desk.model.script(|request| {
         let Pass::Refute(candidates) = &request.pass else { return shop::reviewer().reply(request) };
         let (verdict, severity) = match candidates[0]["rule"].as_str().unwrap() {
@@ -112,7 +114,7 @@ async fn the_tools_read_search_and_list_either_side() {
             "3|    require_owner(user, order)\n(The file has 4 lines.)",
             "src/cart.py:5|def average(items):\nsrc/util.py:1|def load(order_id):\n",
             "No matches.",
-            "requirements.txt\nsrc/",
+            "requirements.txt\nsrc/cart.py\nsrc/orders.py\nsrc/util.py",
             "src/cart.py\nsrc/orders.py\nsrc/util.py",
             "There is no such file on this side.",
             "a path is relative to the repository's root, without `.` or `..`",

@@ -4,7 +4,7 @@ use reticent_domain::settings::Provider;
 use reticent_testkit::model::{AWS_KEY_ID, Bill, KEY, Pass, Reply};
 use serde_json::json;
 
-use crate::world::{Desk, LENSES, Outcome, shop};
+use crate::world::{Desk, LENSES, Outcome, SEVEN_LENSES, shop};
 
 #[tokio::test]
 async fn every_provider_holds_a_conversation_with_tools_and_reports_its_true_usage() {
@@ -86,6 +86,7 @@ async fn seven_lenses_write_the_prefix_once_and_bill_at_most_three_times_one() {
         let desk =
             Desk::with(shop::BEFORE, &files.each_ref().map(|(path, code)| (*path, code.as_str())))
                 .await;
+        desk.configure(SEVEN_LENSES);
 
         Outcome::of(desk.review_command(&["--model", model]).env("OPENAI_API_KEY", KEY))
             .await
@@ -118,7 +119,7 @@ async fn each_model_and_each_thinking_level_has_its_cache_warmed_once() {
     let on_the_second =
         LENSES[2..].iter().map(|lens| format!("passes.{lens}.model = 'anthropic/second'\n"));
     desk.configure(&format!(
-        "{}passes.comments.thinking = 'high'\npasses.simplicity.thinking = 'high'",
+        "{SEVEN_LENSES}\n{}passes.comments.thinking = 'high'\npasses.simplicity.thinking = 'high'",
         String::from_iter(on_the_second)
     ));
     let estimate = desk.review(&["--estimate"]).await.exits(0).json();
@@ -135,6 +136,7 @@ async fn each_model_and_each_thinking_level_has_its_cache_warmed_once() {
 #[tokio::test]
 async fn refuters_read_the_prefix_that_the_lenses_wrote() {
     let desk = Desk::new().await;
+    desk.configure(SEVEN_LENSES);
     desk.model.plays(shop::reviewer());
 
     desk.review(&[]).await.exits(0);

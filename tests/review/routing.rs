@@ -57,7 +57,8 @@ async fn a_deleted_file_is_reviewed_and_a_renamed_one_shows_only_its_edit() {
 
     assert_eq!(outcome.list("findings", &["file", "side", "start_line"]), ["guard.py base 1"]);
     assert!(
-        desk.model.has_seen("## new.py (renamed from old.py)") && !desk.model.has_seen("kept_1 ")
+        desk.model.has_seen("## new.py (renamed from old.py)")
+            && !desk.model.has_seen("+1|    kept_1 ")
     );
 }
 
@@ -72,7 +73,7 @@ async fn a_file_that_moves_into_a_folder_named_like_a_deleted_file_shows_only_it
     desk.review(&["--lens", "security"]).await.exits(0);
 
     assert!(desk.model.has_seen("## tool/main.py (renamed from main.py)"));
-    assert!(desk.model.has_seen("exec python") && !desk.model.has_seen("kept_1 "));
+    assert!(desk.model.has_seen("exec python") && !desk.model.has_seen("+1|    kept_1 "));
 }
 
 #[tokio::test]
@@ -96,7 +97,7 @@ async fn five_thousand_lines_complete_under_the_default_limits() {
     assert_eq!(outcome.findings(), ["src/zone/auth.py 2600 security/other"]);
     let requests = desk.model.requests();
     assert!(requests[0].shows("src/zone/auth.py"));
-    let read_by_one_lens = requests.iter().filter(|request| request.is_lens("tests"));
+    let read_by_one_lens = requests.iter().filter(|request| request.is_lens("broad"));
     assert_eq!(
         read_by_one_lens
             .map(|request| request.opening.matches("= compute(").count())

@@ -158,7 +158,7 @@ async fn a_providers_outage_that_outlasts_the_calls_retries_only_delays_the_revi
 #[cfg(unix)]
 #[tokio::test]
 async fn sigterm_lets_running_jobs_end_and_the_next_start_finishes_the_review() {
-    let mut service = Deployment::start(Mode::OneNode).await;
+    let mut service = Deployment::with_seven_lenses(Mode::OneNode).await;
     service.model.hold(true);
     let pull = service.open(shop::AFTER).await;
     service.until_the_model_is_called(1).await;

@@ -7,7 +7,7 @@ use sqlx::AnyPool;
 use sqlx::any::AnyPoolOptions;
 use tempfile::TempDir;
 
-use super::{Outcome, shop};
+use super::{Outcome, SEVEN_LENSES, shop};
 
 pub const OPERATOR_TOKEN: &str = "an-operator-token-of-32-characters";
 
@@ -56,6 +56,10 @@ impl Deployment {
 
     pub async fn start(mode: Mode) -> Self {
         Self::with_settings(mode, "model = 'anthropic/main'").await
+    }
+
+    pub async fn with_seven_lenses(mode: Mode) -> Self {
+        Self::with_settings(mode, &format!("model = 'anthropic/main'\n{SEVEN_LENSES}")).await
     }
 
     pub async fn with_settings(mode: Mode, settings: &str) -> Self {

@@ -9,7 +9,10 @@ pub use deployment::{Deployment, Mode, OPERATOR_TOKEN, ServerUrls};
 pub use desk::{Desk, Outcome};
 use tokio::process::Command;
 
-/// The built-in lenses. Each is one call when it finds nothing.
+/// The setting that runs all of [`LENSES`], each with its own refuter.
+pub const SEVEN_LENSES: &str = "lenses = ['correctness', 'security', 'libraries', 'performance', 'tests', 'comments', 'simplicity']";
+
+/// The built-in lenses that have a subject. Each is one call when it finds nothing.
 pub const LENSES: [&str; 7] =
     ["correctness", "security", "libraries", "performance", "tests", "comments", "simplicity"];
 

@@ -23,14 +23,14 @@ A 👎 on a comment silences the findings that it shows, until the 👎 is taken
 /// How much of a change a review that was asked for looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Depth {
+pub enum Reach {
     New,
     Full,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
-    Review(Depth),
+    Review(Reach),
     Describe,
     Dismiss {
         id: String,
@@ -53,8 +53,8 @@ pub fn parse(body: &str) -> Option<Command> {
     let object = words.next().map(|word| word.trim_matches(['`', ':', ',', '.']).to_lowercase());
     let rest = words.collect::<Vec<_>>().join(" ");
     Some(match (verb.as_str(), object) {
-        ("review", None) => Command::Review(Depth::New),
-        ("review", Some(word)) if word == "full" && rest.is_empty() => Command::Review(Depth::Full),
+        ("review", None) => Command::Review(Reach::New),
+        ("review", Some(word)) if word == "full" && rest.is_empty() => Command::Review(Reach::Full),
         ("describe", None) => Command::Describe,
         ("dismiss", Some(id)) => Command::Dismiss { id, reason: reason(&rest) },
         ("why", Some(id)) => Command::Why { id },
@@ -77,7 +77,7 @@ mod tests {
     fn commands_are_read_as_people_type_them() {
         assert_eq!(
             parse("\r\n /Reticent REVIEW Full\r\nplease"),
-            Some(Command::Review(Depth::Full))
+            Some(Command::Review(Reach::Full))
         );
         let dismiss = Command::Dismiss { id: "ab12".into(), reason: "It is Intended".into() };
         assert_eq!(parse("/reticent dismiss `AB12`: It is  Intended"), Some(dismiss));

@@ -1,5 +1,7 @@
 //! Findings, and the reasons for which candidates are dropped.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -9,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::anchor::{self, Anchor, Span};
 use crate::diff::{FileDiff, Side};
 use crate::identity;
+use crate::pass::Lens;
+use crate::place::Place;
 use crate::redact::PLACEHOLDER;
 use crate::text::{clip, one_line};
 
@@ -80,6 +84,18 @@ pub struct Finding {
     pub anchor: Anchor,
     #[serde(rename = "confirmation", default, skip_serializing_if = "Source::is_a_parser")]
     pub source: Source,
+    /// The other places that have the same mistake.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_at: Vec<Place>,
+    /// The lenses that found it, each on its own.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub raised_by: BTreeSet<Lens>,
+    /// Among its run's findings, from 1 for the one that matters most.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<usize>,
+    /// Which of several problems with the same code and rule it is, from 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub twin: Option<usize>,
 }
 
 /// What found it. It is stored as the refuter's words, which a parser's finding lacks.
@@ -176,7 +192,18 @@ impl Finding {
             fix,
             anchor: anchor::place(diff, side, span)?,
             source: claim.source,
+            also_at: Vec::new(),
+            raised_by: BTreeSet::new(),
+            rank: None,
+            twin: None,
         })
+    }
+
+    /// With an identity apart from that of the first problem with this code and rule.
+    pub fn as_twin(self, twin: Option<usize>) -> Self {
+        let Some(number) = twin else { return self };
+        let fingerprint = identity::twin(&self.fingerprint, number);
+        Self { id: identity::mint_id(&fingerprint), fingerprint, twin, ..self }
     }
 
     pub fn span(&self) -> Span {
@@ -227,15 +254,12 @@ pub fn ids<'a>(kept: &'a [Finding], dropped: &'a [Dropped]) -> Vec<&'a String> {
     all.filter(|id| !id.is_empty()).collect()
 }
 
-/// Most severe first, then in reading order.
+/// Most severe first, then by rank, by how many lenses agree, and in reading order.
 pub fn sort(findings: &mut [Finding]) {
-    findings.sort_by(|a, b| {
-        (b.severity, &a.file, a.start_line, &a.rule).cmp(&(
-            a.severity,
-            &b.file,
-            b.start_line,
-            &b.rule,
-        ))
+    findings.sort_by_cached_key(|finding| {
+        let Finding { severity, rank, raised_by, file, start_line, rule, .. } = finding;
+        let weight = (Reverse(*severity), rank.unwrap_or(usize::MAX), Reverse(raised_by.len()));
+        (weight, file.clone(), *start_line, rule.clone())
     });
 }
 

@@ -39,6 +39,10 @@ pub fn finding(file: &str, line: u32, severity: Severity) -> Finding {
         quote: "let total = price * quantity;".into(),
         fix: None,
         anchor: Anchor { side: Side::Head, span, head_line: line },
+        also_at: Vec::new(),
+        raised_by: Default::default(),
+        rank: None,
+        twin: None,
         source: crate::finding::Source::Parser,
     }
 }

@@ -36,6 +36,11 @@ pub fn fingerprint(path: &str, text: &str, span: Span, rule: &str) -> String {
     format!("1:{}", &digest([path, scope, &code, &earlier_twins, rule])[..24])
 }
 
+/// For a further problem with the same code and rule.
+pub fn twin(fingerprint: &str, number: usize) -> String {
+    format!("1:{}", &digest([fingerprint, &number.to_string()])[..24])
+}
+
 /// The short name by which people refer to a finding.
 pub fn mint_id(fingerprint: &str) -> String {
     digest([fingerprint])[..8].to_owned()

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::command::Depth;
+use crate::command::Reach;
 use crate::job::Skip;
 
 /// A pull request as it is now.
@@ -14,7 +14,7 @@ pub struct Situation {
     pub is_paused: bool,
     /// Why the operator's settings or pauses leave it out.
     pub skip: Option<Skip>,
-    pub asked: Option<Depth>,
+    pub asked: Option<Reach>,
     pub latest: Option<Latest>,
 }
 
@@ -39,7 +39,7 @@ pub struct Followup {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Next {
     Nothing,
-    Review { asked: Option<Depth> },
+    Review { asked: Option<Reach> },
     MarkSkipped(Skip),
 }
 
@@ -61,7 +61,7 @@ pub fn decide(now: Situation) -> Followup {
     let next = if is_covered || !now.is_open {
         Next::Nothing
     } else if is_still_asked_for && !now.is_paused {
-        Next::Review { asked: Some(Depth::New) }
+        Next::Review { asked: Some(Reach::New) }
     } else if is_wanted {
         Next::Review { asked: now.asked }
     } else {
@@ -129,21 +129,21 @@ mod tests {
     #[test]
     fn a_request_outweighs_a_filter_until_its_review_is_complete() {
         let (filtered, asked) =
-            (Situation { skip: Some(Skip::Label), ..open() }, Some(Depth::Full));
+            (Situation { skip: Some(Skip::Label), ..open() }, Some(Reach::Full));
         let requested = Latest { was_asked_for: true, ..running() };
         assert_eq!(decide(filtered).next, Next::MarkSkipped(Skip::Label));
         assert_eq!(decide(Situation { asked, ..filtered }).next, Next::Review { asked });
         assert_eq!(after(requested, filtered), (false, Next::Nothing));
         assert_eq!(
             after(Latest { is_running: false, ..requested }, filtered),
-            (false, Next::Review { asked: Some(Depth::New) })
+            (false, Next::Review { asked: Some(Reach::New) })
         );
     }
 
     #[test]
     fn the_operators_pause_outweighs_a_request() {
         let skip = Skip::PausedByOperator;
-        let decision = decide(Situation { skip: Some(skip), asked: Some(Depth::Full), ..open() });
+        let decision = decide(Situation { skip: Some(skip), asked: Some(Reach::Full), ..open() });
         assert_eq!((decision.next, decision.is_held), (Next::MarkSkipped(skip), true));
     }
 }

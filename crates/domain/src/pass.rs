@@ -6,14 +6,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::budget::Rank;
+use crate::effort::BROAD;
 use crate::job::Output;
 
-/// A lens, or a pack that asks a model. It is written `security`, or `security@2` where the second
-/// model of an ensemble runs it.
+/// A lens, or a pack that asks a model. It is written `broad`, `broad.2` where it reads the change
+/// twice, and `broad@2` where the second model of an ensemble runs it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct Lens {
     pub name: String,
+    pub readings: Option<usize>,
     pub member: Option<usize>,
 }
 
@@ -22,9 +24,10 @@ impl Lens {
         match self.name.as_str() {
             // A second opinion is the first thing to do without.
             _ if self.member.is_some() => Rank::Polish,
+
             "comments" | "simplicity" => Rank::Polish,
             "performance" => Rank::Important,
-            "correctness" | "security" => Rank::Essential,
+            BROAD | "correctness" | "security" => Rank::Essential,
             _ => Rank::Supporting,
         }
     }
@@ -32,10 +35,13 @@ impl Lens {
 
 impl From<String> for Lens {
     fn from(text: String) -> Self {
-        match text.split_once('@') {
-            Some((name, member)) => Self { name: name.into(), member: member.parse().ok() },
-            None => Self { name: text, member: None },
-        }
+        let numbered = |text: &str, mark| match text.split_once(mark) {
+            Some((rest, number)) => (rest.to_owned(), number.parse().ok()),
+            None => (text.to_owned(), None),
+        };
+        let (rest, member) = numbered(&text, '@');
+        let (name, readings) = numbered(&rest, '.');
+        Self { name, readings, member }
     }
 }
 
@@ -48,6 +54,7 @@ impl From<Lens> for String {
 impl fmt::Display for Lens {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)?;
+        self.readings.map_or(Ok(()), |readings| write!(f, ".{readings}"))?;
         self.member.map_or(Ok(()), |member| write!(f, "@{member}"))
     }
 }
@@ -59,17 +66,27 @@ pub struct Focus {
     pub lens: Lens,
 }
 
+impl Focus {
+    pub fn own_refuter(&self) -> Pass {
+        Pass::Refute { chunk: self.chunk, lens: Some(self.lens.clone()) }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "task", rename_all = "snake_case")]
 pub enum Pass {
     Lens(Focus),
-    Refute(Focus),
+    /// Without a lens, it is the one that the chunk's lenses share.
+    Refute {
+        chunk: usize,
+        lens: Option<Lens>,
+    },
     Recheck,
     Merge,
     /// Reads a person's reply. It is no part of a review, and nor are the two below.
     Reply,
     Describe,
-    /// Scores a review, in an evaluation.
+    /// Scores a review, or is the baseline for one, in an evaluation.
     Judge,
 }
 
@@ -78,7 +95,7 @@ impl Pass {
     pub fn name(&self) -> &str {
         match self {
             Self::Lens(focus) => &focus.lens.name,
-            Self::Refute(_) => "refute",
+            Self::Refute { .. } => "refute",
             Self::Recheck => "recheck",
             Self::Merge => "merge",
             Self::Reply => "reply",
@@ -96,7 +113,7 @@ impl Pass {
     pub fn rank(&self, has_begun: bool) -> Rank {
         let rank = match self {
             Self::Lens(focus) => focus.lens.rank(),
-            Self::Refute(_) | Self::Recheck | Self::Merge | Self::Judge => Rank::Verifying,
+            Self::Refute { .. } | Self::Recheck | Self::Merge | Self::Judge => Rank::Verifying,
             Self::Reply | Self::Describe => Rank::Important,
         };
         if has_begun { rank.max(Rank::Essential) } else { rank }
@@ -108,7 +125,8 @@ impl fmt::Display for Pass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Lens(Focus { chunk, lens }) => write!(f, "lens-{chunk}-{lens}"),
-            Self::Refute(Focus { chunk, lens }) => write!(f, "refute-{chunk}-{lens}"),
+            Self::Refute { chunk, lens: Some(lens) } => write!(f, "refute-{chunk}-{lens}"),
+            Self::Refute { chunk, lens: None } => write!(f, "refute-{chunk}"),
             other => f.write_str(other.label()),
         }
     }

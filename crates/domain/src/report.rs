@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::account::{Assessment, Read, Skipped, assess};
+use crate::effort::Choice;
 use crate::finding::{Dropped, Fate, Finding};
 use crate::ids::Sha;
 use crate::text::count;
@@ -48,7 +49,7 @@ pub struct Report {
     /// Why the run is incomplete.
     pub reasons: Vec<String>,
     pub notes: Vec<String>,
-    /// Most severe first.
+    /// Most severe first, and then by rank.
     pub findings: Vec<Finding>,
     pub dropped: Vec<Dropped>,
     /// How many findings the ledger keeps off the pull request.
@@ -59,6 +60,9 @@ pub struct Report {
     pub skipped: Vec<Skipped>,
     pub files_reviewed: usize,
     pub lenses: Vec<String>,
+    /// The lenses that this run began, each with why.
+    #[serde(default)]
+    pub effort: Vec<Choice>,
     pub base: Option<Sha>,
     pub head: Option<Sha>,
     pub settings_hash: String,
@@ -133,6 +137,16 @@ impl Report {
         ];
         let kinds = kinds.into_iter().filter(|(_, number, _)| *number > 0);
         kinds.map(|(why, number, noun)| format!("{why}: {}.", count(number, noun))).collect()
+    }
+
+    /// Such as "Lenses: broad.2 (40 changed lines of code); security (1 sensitive path)."
+    pub fn readers(&self) -> Option<String> {
+        let group = |choices: &[Choice]| {
+            let lenses = Vec::from_iter(choices.iter().map(|choice| choice.lens.to_string()));
+            format!("{} ({})", lenses.join(", "), choices[0].why)
+        };
+        let groups = Vec::from_iter(self.effort.chunk_by(|a, b| a.why == b.why).map(group));
+        (!groups.is_empty()).then(|| format!("Lenses: {}.", groups.join("; ")))
     }
 
     /// What was looked at, and by what.

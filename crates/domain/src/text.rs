@@ -37,6 +37,14 @@ pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
     text.chars().take(max.saturating_sub(1)).chain(['…']).collect::<String>().into()
 }
 
+/// As [`clip`], but it ends between words, and says how much is missing.
+pub fn shorten(text: &str, max: usize) -> Cow<'_, str> {
+    let Some((end, _)) = text.char_indices().nth(max) else { return text.into() };
+    let gap = text[..end].rfind(char::is_whitespace).filter(|gap| *gap > end / 2);
+    let (kept, rest) = text.split_at(gap.unwrap_or(end));
+    format!("{kept} [{} left out]", count(rest.chars().count(), "character")).into()
+}
+
 /// One line that cannot steer a terminal or reorder the text around it.
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || is_hidden_control(c));

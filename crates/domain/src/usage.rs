@@ -20,6 +20,13 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// In tokens of plain input, at the ratios of Anthropic's prices. It compares runs on any model.
+    pub fn billed(self) -> f64 {
+        let ratios =
+            Price { input: 1.0, output: 5.0, cache_read: Some(0.1), cache_write: Some(1.25) };
+        ratios.of(self) * 1e6
+    }
+
     pub fn total(self) -> u64 {
         self.input_tokens + self.output_tokens
     }

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use crate::judge::{LabelsAnswer, Matches, Problems};
 use crate::prompts::Prompts;
+use crate::trials::PlainReview;
 
 /// The arguments of the tool called `NAME`.
 pub trait Arguments: DeserializeOwned + JsonSchema {
@@ -45,29 +46,17 @@ tool_names! {
     Matches => "report_matches",
     LabelsAnswer => "report_labels",
     Problems => "report_problems",
+    PlainReview => "report_review",
 }
 
-fn tool<T: Arguments>(prompts: &Prompts) -> Tool {
+pub fn tool<T: Arguments>(prompts: &Prompts) -> Tool {
     let description = prompts.get(&format!("tools/{}", T::NAME)).to_owned();
     Tool { name: T::NAME, description, schema: schema::<T>() }
 }
 
-fn with_reading(answers: &[fn(&Prompts) -> Tool], prompts: &Prompts) -> Vec<Tool> {
+pub fn with_reading(answers: &[fn(&Prompts) -> Tool], prompts: &Prompts) -> Vec<Tool> {
     let reading = [tool::<ReadFile>, tool::<Search>, tool::<ListFiles>];
     reading.iter().chain(answers).map(|tool| tool(prompts)).collect()
-}
-
-/// Every pass of a review gets all of them, since the list is the start of the cached prefix.
-pub fn tools(prompts: &Prompts) -> Vec<Tool> {
-    with_reading(
-        &[tool::<Findings>, tool::<Verdicts>, tool::<Merge>, tool::<Rechecks>, tool::<ReplyAnswer>],
-        prompts,
-    )
-}
-
-/// For a pass that shares no prefix with the review, whose passes need not pay for its schema.
-pub fn tools_ending_in<T: Arguments>(prompts: &Prompts) -> Vec<Tool> {
-    with_reading(&[tool::<T>], prompts)
 }
 
 /// Only the keywords that every provider takes.
@@ -113,14 +102,21 @@ pub struct Findings {
 #[derive(Deserialize, JsonSchema)]
 pub struct Reported {
     pub rule: String,
+    #[serde(flatten)]
+    pub at: Quoted,
+    pub severity: Severity,
+    pub title: String,
+    pub message: String,
+    pub also: Option<Vec<Quoted>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Quoted {
     pub file: String,
     #[serde(default)]
     pub side: Side,
     pub line: u32,
     pub quote: String,
-    pub severity: Severity,
-    pub title: String,
-    pub message: String,
     pub fix: Option<String>,
 }
 
@@ -129,26 +125,31 @@ pub struct Verdicts {
     pub verdicts: Vec<RefuterVerdict>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct RefuterVerdict {
     pub number: usize,
     pub evidence: String,
     pub verdict: Ruling,
-    pub severity: Severity,
-    pub fix_is_right: bool,
+    pub severity: Option<Severity>,
+    pub fix_is_right: Option<bool>,
+    pub same_as: Option<usize>,
+    pub wrong_places: Option<Vec<usize>>,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ruling {
     Confirmed,
     Refuted,
     Unsure,
+    Duplicate,
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Merge {
     pub duplicates: Vec<DuplicateGroup>,
+    #[serde(default)]
+    pub ranking: Vec<usize>,
     pub verdict: Advice,
     pub summary: String,
 }
@@ -157,6 +158,8 @@ pub struct Merge {
 pub struct DuplicateGroup {
     pub keep: usize,
     pub drop: Vec<usize>,
+    #[serde(default)]
+    pub recurs: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -214,8 +217,21 @@ mod tests {
     #[test]
     fn no_schema_or_prompt_asks_for_the_models_thoughts() {
         let prompts = Prompts::default();
-        let apart = [tool::<Edits>, tool::<Matches>, tool::<LabelsAnswer>, tool::<Problems>];
-        let all = tools(&prompts).into_iter().chain(apart.map(|tool| tool(&prompts)));
+        let of_reviews = [
+            tool::<Findings>,
+            tool::<Verdicts>,
+            tool::<Merge>,
+            tool::<Rechecks>,
+            tool::<ReplyAnswer>,
+        ];
+        let others = [
+            tool::<Edits>,
+            tool::<Matches>,
+            tool::<LabelsAnswer>,
+            tool::<Problems>,
+            tool::<PlainReview>,
+        ];
+        let all = with_reading(&[of_reviews, others].concat(), &prompts).into_iter();
         let schemas: String = all.map(|tool| tool.schema.to_string().to_lowercase()).collect();
         let texts = serde_json::to_string(&prompts).unwrap().to_lowercase();
         for word in

@@ -1,8 +1,8 @@
 //! All that the passes of one run share, and the prompt prefix that is made of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use reticent_domain::chunk::Chunk;
+use reticent_domain::chunk::{Chunk, Surroundings};
 use reticent_domain::diff::{FileChange, FileDiff};
 use reticent_domain::finding::Finding;
 use reticent_domain::identity::digest;
@@ -56,6 +56,12 @@ pub struct Brief {
     pub(crate) again: BTreeSet<usize>,
     #[serde(default)]
     pub(crate) is_by_an_outsider: bool,
+    /// For each chunk, by file.
+    #[serde(default)]
+    pub(crate) surroundings: Vec<BTreeMap<String, Surroundings>>,
+    /// How many each file has in the whole change.
+    #[serde(default)]
+    pub(crate) changed_lines: BTreeMap<String, usize>,
 }
 
 impl Brief {
@@ -80,6 +86,8 @@ impl Brief {
             taken_back: String::new(),
             again: BTreeSet::new(),
             is_by_an_outsider: change.is_by_an_outsider,
+            surroundings: Vec::new(),
+            changed_lines: BTreeMap::new(),
         }
     }
 
@@ -100,8 +108,13 @@ impl Brief {
 
     /// The prefix of every pass on a chunk or, without one, of the merge pass.
     pub fn shared(&self, chunk: Option<usize>) -> String {
+        let around = chunk.and_then(|chunk| self.surroundings.get(chunk));
         let chunk = chunk.and_then(|chunk| self.chunks.get(chunk)).map_or(&[][..], Vec::as_slice);
-        let diff: Vec<_> = chunk.iter().map(FileDiff::render).collect();
+        let render = |diff: &FileDiff| match around.and_then(|files| files.get(&diff.file.path)) {
+            Some(around) => diff.render_among(around),
+            None => diff.render(),
+        };
+        let diff: Vec<_> = chunk.iter().map(render).collect();
         blocks(&[
             ("guidelines", &self.guidelines),
             ("intent", &self.intent),
@@ -131,14 +144,17 @@ impl Brief {
     }
 
     fn listing(&self, chunk: &[FileDiff]) -> String {
-        let shown = BTreeSet::from_iter(chunk.iter().map(|diff| &diff.file.path));
-        let is_here = |file: &&FileChange| shown.contains(&file.path);
-        let (here, elsewhere): (Vec<_>, Vec<_>) = self.files.iter().partition(is_here);
-        let headings =
-            |files: Vec<&FileChange>| files.into_iter().map(FileChange::heading).collect();
-        let sections: [(&str, Vec<String>); 4] = [
-            ("Changed, and in the diff below", headings(here)),
-            ("Changed, and not shown here", headings(elsewhere)),
+        let shown = BTreeMap::from_iter(chunk.iter().map(|diff| (&diff.file.path, diff)));
+        let in_part = chunk.iter().filter(|diff| !self.is_whole(diff)).map(|diff| {
+            let (here, all) = (diff.changed_lines().count(), self.changed_lines[&diff.file.path]);
+            format!("{}: {here} of its {all} changed lines", diff.file.heading())
+        });
+        let whole = chunk.iter().filter(|diff| self.is_whole(diff)).map(|diff| &diff.file);
+        let elsewhere = self.files.iter().filter(|file| !shown.contains_key(&file.path));
+        let sections: [(&str, Vec<String>); 5] = [
+            ("Changed, and in the diff below", whole.map(FileChange::heading).collect()),
+            ("Changed, and only in part in the diff below", in_part.collect()),
+            ("Changed, and not shown here", elsewhere.map(FileChange::heading).collect()),
             ("Dependency manifests", self.manifests.clone()),
             ("Note", self.notes.clone()),
         ];
@@ -152,6 +168,12 @@ impl Brief {
             lines.extend((more > 0).then(|| format!("- and {}", count(more, "other"))));
         }
         lines.join("\n")
+    }
+
+    /// Whether this part of a file holds all its changed lines.
+    pub(crate) fn is_whole(&self, part: &FileDiff) -> bool {
+        let all = self.changed_lines.get(&part.file.path);
+        all.is_none_or(|all| *all <= part.changed_lines().count())
     }
 
     /// A file's hunks from all chunks.

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use reticent_domain::account::{SkipKind, Skipped};
 use reticent_domain::chunk::{self, Chunk};
 use reticent_domain::diff::{FileDiff, FileStatus};
+use reticent_domain::effort::{ACROSS, BROAD, Choice};
+use reticent_domain::file_kind::is_code;
 use reticent_domain::memory::Coverage;
 use reticent_domain::pass::Lens;
-use reticent_domain::settings::ReviewSettings;
+use reticent_domain::settings::{Depth, ReviewSettings};
 
 use crate::questions::Questions;
 use crate::recall::{Due, Prints};
@@ -32,19 +34,44 @@ fn paths_in(work: &[Assignment]) -> BTreeSet<&str> {
     work.iter().flat_map(|(chunk, _)| chunk).map(|diff| diff.file.path.as_str()).collect()
 }
 
+/// The pass that sees what all the chunks declare, where no lens sees the whole of the code.
+pub fn across(work: &[Assignment], settings: &ReviewSettings) -> Option<(Choice, Assignment)> {
+    let is_broad = |lens: &Lens| lens.name == BROAD && lens.member.is_none();
+    let chunks =
+        work.iter().filter(|(_, lenses)| lenses.iter().any(is_broad)).map(|(chunk, _)| chunk);
+    let chunks = chunks.filter(|chunk| chunk.iter().any(|diff| is_code(&diff.file.path)));
+    let number = chunks.clone().count();
+    if number < 2 || settings.depth == Depth::Quick || settings.lenses.is_some() {
+        return None;
+    }
+    let skeleton =
+        chunk::skeleton(chunks.flatten(), settings.limits.chunk_bytes.get() as usize / 2);
+    let choice = Choice::new(ACROSS, format!("code in {number} chunks"));
+    (!skeleton.is_empty()).then(|| (choice.clone(), (skeleton, vec![choice.lens])))
+}
+
 impl Divider<'_> {
     /// What is over a limit is added to `skipped`.
     pub fn divide(
         &self,
         diffs: &[FileDiff],
-        lenses: &[String],
+        lenses: &[Choice],
         questions: &Questions<'_>,
         skipped: &mut Vec<Skipped>,
     ) -> Vec<Assignment> {
-        let mut work = self.for_lenses(diffs, &as_lenses(lenses), skipped);
-        // Each model has chunks of its own, since one call must warm each model's cache.
-        for passes in self.settings.ensemble_passes(lenses) {
-            work.extend(self.for_lenses(diffs, &passes, &mut Vec::new()));
+        // A lens that names its paths has chunks of its own, so as not to tear the others' apart.
+        let (confined, general): (Vec<_>, Vec<_>) =
+            lenses.iter().cloned().partition(|choice| questions.is_confined(&choice.lens.name));
+        let groups = Vec::from_iter([&general[..]].into_iter().chain(confined.chunks(1)));
+        let mut work = Vec::new();
+        for group in &groups {
+            work.extend(self.for_lenses(diffs, group, None, skipped));
+        }
+        // So has each model, since one call must warm each model's cache.
+        for member in self.settings.members() {
+            for group in &groups {
+                work.extend(self.for_lenses(diffs, group, Some(member), &mut Vec::new()));
+            }
         }
         work.extend(self.for_packs(diffs, questions, skipped));
         work
@@ -70,15 +97,19 @@ impl Divider<'_> {
     fn for_lenses(
         &self,
         diffs: &[FileDiff],
-        lenses: &[Lens],
+        chosen: &[Choice],
+        member: Option<usize>,
         skipped: &mut Vec<Skipped>,
     ) -> Vec<Assignment> {
+        let of_member = |choice: &Choice| Lens { member, ..choice.lens.clone() };
+        let lenses = &Vec::from_iter(chosen.iter().map(of_member));
         // The sets of lenses differ after a run in which some failed, and where the ledger has some off.
         let mut parts: BTreeMap<Vec<Lens>, Vec<FileDiff>> = BTreeMap::new();
         for (lenses, part) in diffs.iter().flat_map(|diff| self.due_in(diff, lenses)) {
             parts.entry(lenses).or_default().push(part);
         }
         let mut work: Vec<_> = parts.into_iter().flat_map(|parts| self.cut(parts)).collect();
+
         let over = work.split_off(work.len().min(self.settings.limits.max_chunks.get() as usize));
         let begun = paths_in(&work);
         skipped.extend(paths_in(&over).into_iter().map(|path| {

@@ -46,7 +46,7 @@ pub struct Trusted {
 pub struct Configured {
     pub settings: Settings,
     pub prompts: Prompts,
-    /// The lenses that are switched on, in their order.
+    /// The lenses that may run, in their order.
     pub lenses: Vec<String>,
 }
 
@@ -71,6 +71,7 @@ impl Operator {
         overrides.set("fallback_model", own.fallback_model.as_ref())?;
         overrides.set("thinking", own.thinking)?;
         overrides.set("passes", own.passes.as_ref())?;
+        overrides.set("depth", own.depth)?;
         overrides.set("lenses", own.lenses.as_ref())?;
         overrides.set("ensemble", own.ensemble.as_ref())?;
         overrides.set("max_comments", own.max_comments)?;

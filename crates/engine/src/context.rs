@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use reticent_domain::text::{ancestors, clip, split_path};
+use reticent_domain::text::{ancestors, shorten, split_path};
 
 use crate::change::{Change, Intent};
 
 const MAX_BODY_CHARS: usize = 8000;
 const MAX_COMMITS_CHARS: usize = 4000;
+const MIN_COMMIT_CHARS: usize = 100;
 const MAX_TICKETS_CHARS: usize = 20_000;
 pub const MAX_SPEC_CHARS: usize = 40_000;
 const MAX_MANIFESTS: usize = 40;
@@ -78,24 +79,23 @@ pub async fn manifests(
 }
 
 pub fn intent(intent: &Intent, spec: Option<&str>) -> String {
-    let commits: Vec<_> = intent
-        .commits
-        .iter()
-        .map(|message| format!("- {}", message.replace('\n', "\n  ")))
-        .collect();
-    let commits = commits.join("\n");
+    // Each has its share, so that a long one does not crowd out the later ones.
+    let share = (MAX_COMMITS_CHARS / intent.commits.len().max(1)).max(MIN_COMMIT_CHARS);
+    let item =
+        |message: &String| format!("- {}", shorten(message.trim(), share).replace('\n', "\n  "));
+    let commits = Vec::from_iter(intent.commits.iter().map(item)).join("\n");
     let (tickets, spec) =
         (intent.tickets.join("\n\n"), spec.unwrap_or_default().replace("\r\n", "\n"));
     let parts = [
         ("Title", &intent.title, 300),
         ("Body", &intent.body, MAX_BODY_CHARS),
-        ("Commits", &commits, MAX_COMMITS_CHARS),
+        ("Commits", &commits, 2 * MAX_COMMITS_CHARS),
         ("Tickets", &tickets, MAX_TICKETS_CHARS),
         ("Specification", &spec, MAX_SPEC_CHARS),
     ];
     let parts = parts.iter().filter(|(_, text, _)| !text.trim().is_empty());
     parts
-        .map(|(name, text, max)| format!("{name}:\n{}", clip(text.trim(), *max)))
+        .map(|(name, text, max)| format!("{name}:\n{}", shorten(text.trim(), *max)))
         .collect::<Vec<_>>()
         .join("\n\n")
 }

@@ -1,8 +1,9 @@
 //! Describes a change: first what parsers can see, and then what a model makes of it.
 
-use reticent_domain::chunk::{self, is_code};
+use reticent_domain::chunk;
 use reticent_domain::describe::{Description, Edits, State};
 use reticent_domain::diff::FileDiff;
+use reticent_domain::file_kind::is_code;
 use reticent_domain::ids::RepoName;
 use reticent_domain::pass::Pass;
 use reticent_domain::settings::ReviewSettings;

@@ -6,7 +6,7 @@ use reticent_domain::settings::ModelName;
 use reticent_domain::usage::{Tokens, Usage};
 use reticent_model::{BYTES_PER_TOKEN, PassError, Prices, Prompt};
 
-use crate::answers;
+use crate::answers::Findings;
 use crate::brief::Brief;
 
 /// Taken for each answer, thinking included.
@@ -26,7 +26,6 @@ pub fn estimate(
     brief: &Brief,
     prices: &Prices,
 ) -> Result<Vec<LensEstimate>, PassError> {
-    let tools = answers::tools(&brief.prompts);
     let mut estimates: Vec<LensEstimate> = Vec::new();
     for (chunk, lenses) in outline.chunks.iter().enumerate() {
         let (shared, mut warm) = (brief.shared(Some(chunk)), Vec::new());
@@ -35,7 +34,8 @@ pub fn estimate(
             let pass = Pass::Lens(focus.clone());
             let Some(choice) = brief.settings.model_for(&pass) else { continue };
             let (question, _) = brief.question(&focus)?;
-            let system = brief.prompts.get(question.system);
+            let (system, tools) =
+                (brief.prompts.get(question.system), brief.tools_for::<Findings>(&question));
             let prompt = Prompt { tools: &tools, system, shared: &shared, tail: &question.tail };
             let prefix = prompt.prefix_bytes() / BYTES_PER_TOKEN;
             let cache = brief.cache_of(&pass);

@@ -33,7 +33,7 @@ pub async fn guidelines(
     let blobs = trusted.objects.read(&trusted.revision, &names, MAX_FILE_BYTES).await?;
 
     let (mut all, mut notes) = (String::new(), Vec::new());
-    let (mut seen, mut room) = (BTreeSet::new(), MAX_CHARS);
+    let (mut seen, mut room) = (Vec::new(), MAX_CHARS);
     let found = names.into_iter().zip(blobs).filter(|(_, blob)| *blob != Blob::Missing);
     let (mut files, mut imports_left) = (VecDeque::from_iter(found), MAX_IMPORTS);
     while let Some((name, blob)) = files.pop_front() {
@@ -44,10 +44,7 @@ pub async fn guidelines(
                 continue;
             }
         };
-        // These files are often copies of each other.
-        if text.is_empty() || !seen.insert(text.clone()) {
-            continue;
-        }
+        let Some(text) = what_is_new(&name, text, &mut seen) else { continue };
         for import in text
             .lines()
             .filter_map(|line| line.trim().strip_prefix('@'))
@@ -74,6 +71,26 @@ pub async fn guidelines(
         }));
     }
     Ok((all.trim_end().to_owned(), notes))
+}
+
+/// These files are often copies of each other, but for a few lines. `sent` has names and texts.
+fn what_is_new(name: &str, text: String, sent: &mut Vec<(String, String)>) -> Option<String> {
+    let differences = |(other, known): &(String, String)| {
+        let known = BTreeSet::from_iter(known.lines().map(str::trim));
+        let new =
+            text.lines().filter(|line| !line.trim().is_empty() && !known.contains(line.trim()));
+        (Vec::from_iter(new).join("\n"), other.clone())
+    };
+    match sent.iter().map(differences).min_by_key(|(new, _)| new.len()) {
+        Some((new, _)) if new.is_empty() => None,
+        Some((new, other)) if new.len() < text.len() / 4 => {
+            Some(format!("Much as {other}, and with these lines of its own:\n{new}"))
+        }
+        _ => {
+            sent.push((name.to_owned(), text.clone()));
+            Some(text).filter(|text| !text.is_empty())
+        }
+    }
 }
 
 /// A symbolic link reads as its target's name, and so does Claude's `@path` import.

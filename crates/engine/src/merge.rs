@@ -1,4 +1,5 @@
-//! The last pass: it finds duplicates across lenses and across pushes, and gives the advisory verdict.
+//! The last pass: it finds duplicates across lenses and across pushes, ranks them, and gives
+//! the advisory verdict.
 
 use reticent_domain::finding::Finding;
 use reticent_domain::job::{Duplicate, Merged};
@@ -22,6 +23,7 @@ impl Reviewer<'_> {
         if findings.is_empty() {
             return Ok(Merged {
                 duplicates: Vec::new(),
+                ranking: Vec::new(),
                 verdict: Verdict::LooksGood,
                 summary: String::new(),
             });
@@ -41,9 +43,15 @@ impl Reviewer<'_> {
             .chain(earlier.iter().map(|known| &known.finding))
             .map(|finding| &finding.id)
             .collect();
+        let with_its_finders = |finding: &Finding| {
+            let mut described = finding.describe();
+            described["fix"].take();
+            described["found_by"] = finding.raised_by.len().max(1).into();
+            described
+        };
         let described = findings
             .iter()
-            .map(Describe::describe)
+            .map(with_its_finders)
             .chain(earlier.iter().map(|known| known.describe()));
         let question = Question {
             system: "system",
@@ -60,7 +68,10 @@ impl Reviewer<'_> {
             // A graver finding says something new, and must not vanish behind a quiet one.
             let adds_nothing = |index: usize| {
                 old.is_none_or(|old| {
-                    earlier[old - findings.len()].stands_for(findings[index].severity)
+                    let known = earlier[old - findings.len()];
+                    // A new place of an earlier mistake is news too.
+                    known.stands_for(findings[index].severity)
+                        && (!group.recurs || known.finding.is_also_at(&findings[index]))
                 })
             };
             let dropped = members()
@@ -70,11 +81,15 @@ impl Reviewer<'_> {
                     keep: ids[keep].clone(),
                     drop: ids[index].clone(),
                     is_repeat: old.is_some(),
+                    recurs: group.recurs,
                 })
                 .collect()
         };
         Ok(Merged {
             duplicates: answer.duplicates.iter().flat_map(pairs).collect(),
+            ranking: (answer.ranking.iter())
+                .filter_map(|number| Some(findings.get(number - 1)?.id.clone()))
+                .collect(),
             verdict: match answer.verdict {
                 Advice::LooksGood => Verdict::LooksGood,
                 Advice::MinorConcerns => Verdict::MinorConcerns,
@@ -86,8 +101,8 @@ impl Reviewer<'_> {
 }
 
 fn names_known_findings(answer: &Merge, findings: usize) -> Result<(), String> {
-    let mut numbers =
-        answer.duplicates.iter().flat_map(|group| group.drop.iter().chain([&group.keep]));
+    let grouped = answer.duplicates.iter().flat_map(|group| group.drop.iter().chain([&group.keep]));
+    let mut numbers = grouped.chain(&answer.ranking);
     match numbers.find(|number| !(1..=findings).contains(number)) {
         Some(number) => Err(format!("there is no finding number {number}")),
         None => Ok(()),

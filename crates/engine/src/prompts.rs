@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use reticent_domain::effort::{ACROSS, BROAD};
 use reticent_domain::glob::Pattern;
-use reticent_domain::settings::SettingsError;
+use reticent_domain::settings::{ReviewSettings, SettingsError};
 use reticent_domain::text::{is_a_path, nearest};
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,7 @@ pub(crate) const MAX_PROMPT_BYTES: u64 = 32_000;
 /// Of lenses, and of packs.
 const MAX_OF_A_KIND: usize = 16;
 /// Passes are chosen by name in the settings, so a lens or a pack cannot take one of these.
-const OTHER_PASSES: &[&str] = &["refute", "merge", "recheck", "reply", "describe"];
+const OTHER_PASSES: &[&str] = &[ACROSS, "refute", "merge", "recheck", "reply", "describe"];
 
 macro_rules! built_in {
     ($($name:literal),* $(,)?) => {
@@ -24,6 +25,7 @@ macro_rules! built_in {
 
 /// Lenses run in this order.
 const BUILT_IN: &[(&str, &str)] = built_in![
+    "lenses/broad",
     "lenses/correctness",
     "lenses/security",
     "lenses/libraries",
@@ -37,6 +39,8 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "system",
     "lens",
     "again",
+    "second",
+    "across",
     "examples",
     "refute",
     "merge",
@@ -58,9 +62,12 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "eval/match",
     "eval/label",
     "eval/mine",
+    "eval/plain",
+    "eval/blind",
     "tools/report_matches",
     "tools/report_labels",
     "tools/report_problems",
+    "tools/report_review",
 ];
 
 /// Texts by their path below the prompts folder, without `.md`.
@@ -107,6 +114,9 @@ impl Prompts {
                 "a pack needs a list under `## Rules`, each item starting with an id",
             )?;
         }
+        if name.starts_with("lenses/") {
+            paths(text)?;
+        }
         match name.split_once('/') {
             _ if BUILT_IN.iter().any(|(known, _)| *known == name) => Ok(()),
             Some((kind @ ("lenses" | "packs"), id)) => {
@@ -145,6 +155,12 @@ impl Prompts {
     /// The text of a lens or a pack.
     pub fn brief(&self, name: &str) -> &str {
         self.get(&format!("{}/{name}", if self.is_pack(name) { "packs" } else { "lenses" }))
+    }
+
+    /// Whether a team has added this lens, or rewritten it.
+    pub(crate) fn is_a_teams_own(&self, lens: &str) -> bool {
+        let name = format!("lenses/{lens}");
+        !BUILT_IN.iter().any(|(known, text)| *known == name && text.trim() == self.get(&name))
     }
 
     pub fn lenses(&self) -> Vec<String> {
@@ -202,13 +218,38 @@ impl Prompts {
         )
     }
 
-    /// The full id for what a pass reported. Anything that its text does not list is `other`.
+    /// The lenses or the pack under whose rules a pass reports.
+    pub(crate) fn groups(&self, name: &str) -> Vec<String> {
+        if !matches!(name, BROAD | ACROSS) {
+            return vec![name.to_owned()];
+        }
+        // A lens that a team has added is alone in knowing what its rules mean, and where they hold.
+        let built_in = BUILT_IN.iter().filter_map(|(name, _)| name.strip_prefix("lenses/"));
+        built_in.map(str::to_owned).collect()
+    }
+
+    /// The full ids of the rules under which a lens may report.
+    pub(crate) fn open_rules(&self, lens: &str, settings: &ReviewSettings) -> Vec<String> {
+        let mut rules = Vec::new();
+        for group in self.groups(lens) {
+            let other = format!("{group}/other");
+            rules.extend(self.rules(&group).into_iter().filter(|rule| *rule != other));
+            rules.push(other);
+        }
+        rules.retain(|rule| settings.is_enabled(rule));
+        rules
+    }
+
+    /// The full id for what a pass reported. Anything that its rules do not list is `other`.
     pub(crate) fn rule_id(&self, name: &str, reported: &str) -> String {
-        let id = format!(
-            "{name}/{}",
-            reported.rsplit('/').next().unwrap_or_default().trim().to_lowercase()
-        );
-        if self.rules(name).contains(&id) { id } else { format!("{name}/other") }
+        let (reported, groups) = (reported.trim().to_lowercase(), self.groups(name));
+        let (group, id) = reported.rsplit_once('/').unwrap_or(("", &reported));
+        let named = groups.iter().find(|known| *known == group);
+        let lists_it = |group: &&String| self.rules(group).contains(&format!("{group}/{id}"));
+        match named.into_iter().chain(&groups).find(lists_it) {
+            Some(group) => format!("{group}/{id}"),
+            None => format!("{}/other", named.unwrap_or(&groups[0])),
+        }
     }
 }
 
@@ -221,12 +262,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_of_the_seven_lenses_lists_its_rules_and_ends_with_other() {
+    fn the_broad_lens_reports_under_the_rules_of_any_lens() {
+        let id = |lens, reported| Prompts::default().rule_id(lens, reported);
+        assert_eq!(id(BROAD, "Security/XSS"), "security/xss");
+        assert_eq!(id(BROAD, "correctness/xss"), "security/xss");
+        assert_eq!(id(BROAD, "tests/made-up"), "tests/other");
+        assert_eq!(id(ACROSS, "made-up"), "broad/other");
+        assert_eq!(id("tests", "security/xss"), "tests/other");
+    }
+
+    #[test]
+    fn each_lens_lists_its_rules_and_ends_with_other() {
         let prompts = Prompts::default();
-        assert_eq!(prompts.lenses().len(), 7);
+        assert_eq!(prompts.lenses().len(), 8);
         for lens in prompts.lenses() {
             let rules = prompts.rules(&lens);
-            assert!(rules.len() > 5 && rules.ends_with(&[format!("{lens}/other")]), "{rules:?}");
+            assert!(rules.len() > 3 && rules.ends_with(&[format!("{lens}/other")]), "{rules:?}");
         }
     }
 

@@ -12,16 +12,24 @@ pub struct Questions<'a> {
     prompts: &'a Prompts,
     pub built_in: Packs,
     added: Vec<(String, Patterns)>,
+    /// The lenses that name their paths.
+    confined: Vec<(String, Patterns)>,
 }
 
 impl<'a> Questions<'a> {
     pub fn new(settings: &'a ReviewSettings, prompts: &'a Prompts) -> anyhow::Result<Self> {
-        let mut added = Vec::new();
-        for pack in prompts.added_packs() {
-            let paths = prompts.paths(&pack).map_err(anyhow::Error::msg)?;
-            added.push((pack, Patterns::new(&paths)?));
-        }
-        Ok(Self { settings, prompts, built_in: Packs::new(settings)?, added })
+        let with_paths = |names: Vec<String>| {
+            let mut all = Vec::new();
+            for name in names {
+                let paths = prompts.paths(&name).map_err(anyhow::Error::msg)?;
+                if !paths.is_empty() {
+                    all.push((name, Patterns::new(&paths)?));
+                }
+            }
+            anyhow::Ok(all)
+        };
+        let (added, confined) = (with_paths(prompts.added_packs())?, with_paths(prompts.lenses())?);
+        Ok(Self { settings, prompts, built_in: Packs::new(settings)?, added, confined })
     }
 
     /// The full ids of a pack's rules that are open on this file.
@@ -47,8 +55,15 @@ impl<'a> Questions<'a> {
 
     /// The full ids of the rules under which a lens may report.
     pub fn lens_rules(&self, lens: &str) -> Vec<String> {
-        let rules = self.prompts.rules(lens).into_iter().chain([format!("{lens}/other")]);
-        rules.filter(|rule| self.settings.is_enabled(rule)).collect()
+        self.prompts.open_rules(lens, self.settings)
+    }
+
+    pub fn is_confined(&self, lens: &str) -> bool {
+        self.confined.iter().any(|(name, _)| name == lens)
+    }
+
+    pub fn lens_reads(&self, lens: &str, path: &str) -> bool {
+        self.confined.iter().all(|(name, paths)| name != lens || paths.matches(path))
     }
 
     /// The rules of the built-in packs that cover this file.

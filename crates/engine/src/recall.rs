@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use reticent_domain::chunk::Chunk;
-use reticent_domain::command::Depth;
+use reticent_domain::command::Reach;
 use reticent_domain::diff::{Edit, FileDiff, Side};
 use reticent_domain::finding::{Fate, Finding, Severity};
 use reticent_domain::ids::Sha;
 use reticent_domain::job::Sifted;
 use reticent_domain::memory::{self, Coverage, Known, Lines, Memory, Positions, Recall, Sighting};
 use reticent_domain::pass::Lens;
+use reticent_domain::place::Place;
 use reticent_domain::redact::Redactor;
 
 /// Each file's text at base and at head.
@@ -105,7 +106,7 @@ impl Prints {
 
 pub struct Head<'a> {
     pub base: &'a Sha,
-    pub depth: Depth,
+    pub reach: Reach,
     pub diffs: &'a [FileDiff],
     pub texts: &'a Texts,
     pub redactor: &'a Redactor,
@@ -137,7 +138,7 @@ pub fn recall(memory: &Memory, head: &Head<'_>, prints: &Prints, parsed: &mut Si
         if sightings.contains_key(&known.finding.id) {
             continue;
         }
-        let found = find(known, &file_of(known), head);
+        let found = find(known, &file_of(known), &renames, head);
         if known.is_parsed() {
             let is_it = |new: &Finding| {
                 found.as_ref().is_some_and(|old| old.rule == new.rule && old.overlaps(new))
@@ -180,9 +181,9 @@ pub fn recall(memory: &Memory, head: &Head<'_>, prints: &Prints, parsed: &mut Si
 
     let positions = prints.positions(head.base);
     let moved = positions.moved_since(&memory.positions);
-    let coverage = match head.depth {
-        Depth::New => memory.coverage.carried_to(&lines, &renames).without(&moved),
-        Depth::Full => Coverage::default().carried_to(&lines, &renames),
+    let coverage = match head.reach {
+        Reach::New => memory.coverage.carried_to(&lines, &renames).without(&moved),
+        Reach::Full => Coverage::default().carried_to(&lines, &renames),
     };
     let renamed = |(file, lines): (String, BTreeSet<u64>)| {
         (renames.get(&file).cloned().unwrap_or(file), lines)
@@ -191,7 +192,7 @@ pub fn recall(memory: &Memory, head: &Head<'_>, prints: &Prints, parsed: &mut Si
     let has_lost_lines =
         before.iter().any(|(file, old)| lines.get(file).is_none_or(|new| !old.is_subset(new)));
     let has_changed =
-        before != lines || !moved.is_empty() || memory.owes_recheck || head.depth == Depth::Full;
+        before != lines || !moved.is_empty() || memory.owes_recheck || head.reach == Reach::Full;
     // A fix that was made elsewhere can be taken out again, and leave the finding's own lines as they were.
     let may_be_back =
         |known: &Known| has_lost_lines && matches!(sightings[&known.finding.id], Sighting::At(_));
@@ -210,8 +211,33 @@ pub fn recall(memory: &Memory, head: &Head<'_>, prints: &Prints, parsed: &mut Si
     Recall { rechecks, settled, renames, coverage, sightings, positions, ..Recall::default() }
 }
 
+/// With those of its other places that are left. If its own code is gone, the first takes over.
+fn find(
+    known: &Known,
+    file: &str,
+    renames: &BTreeMap<String, String>,
+    head: &Head<'_>,
+) -> Option<Finding> {
+    let text = |path: &str| Some(head.redactor.text(&head.texts.get(path)?.1));
+    let renamed = |place: &Place| Place {
+        file: renames.get(&place.file).unwrap_or(&place.file).clone(),
+        ..place.clone()
+    };
+    let places = known.finding.also_at.iter().map(renamed);
+    let mut places = Vec::from_iter(places.filter_map(|place| place.found_in(&text(&place.file)?)));
+    let mut found = find_its_code(known, file, head).or_else(|| {
+        let Place { file, quote, start_line, fix, .. } = places.first()?.clone();
+        let diff = head.diffs.iter().find(|diff| diff.file.path == file)?;
+        let moved = known.moved_to(diff, Side::Head, &text(&file)?, &quote, start_line)?;
+        Some(Finding { fix, ..moved })
+    })?;
+    found.also_at.clear();
+    found.add_places(places.drain(..));
+    Some(found)
+}
+
 /// In its own file, or else in the one other file into which this change has put its code.
-fn find(known: &Known, file: &str, head: &Head<'_>) -> Option<Finding> {
+fn find_its_code(known: &Known, file: &str, head: &Head<'_>) -> Option<Finding> {
     let side = known.finding.side;
     let look_in = |diff: &FileDiff| {
         let (base, now) = head.texts.get(&diff.file.path)?;

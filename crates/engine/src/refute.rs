@@ -1,4 +1,4 @@
-//! The pass that tries to knock a lens's findings down. Only what it confirms is kept.
+//! The pass that tries to knock the lenses' findings down. Only what it confirms is kept.
 
 use std::collections::BTreeSet;
 
@@ -6,11 +6,11 @@ use reticent_domain::finding::{Fate, Finding, Source};
 use reticent_domain::job::Sifted;
 use reticent_model::PassError;
 
-use crate::answers::{Ruling, Verdicts};
+use crate::answers::{RefuterVerdict, Ruling, Verdicts};
 use crate::reviewer::{Describe, MAX_REASONING_CHARS, Question, Reviewer, covers_each_once};
 
 /// Candidates in one conversation.
-const BATCH: usize = 10;
+const BATCH: usize = 30;
 
 impl Reviewer<'_> {
     /// `suppressed` holds the ids and fingerprints of the findings that people have silenced.
@@ -20,7 +20,8 @@ impl Reviewer<'_> {
         raised: &[Finding],
         suppressed: &BTreeSet<String>,
     ) -> Result<Sifted, PassError> {
-        let mut sifted = Sifted::default();
+        let lenses = raised.iter().flat_map(|candidate| candidate.raised_by.clone()).collect();
+        let mut sifted = Sifted { lenses, ..Sifted::default() };
         let mut candidates = Vec::new();
         for candidate in raised.iter().cloned() {
             match self.known_fate(&candidate, suppressed) {
@@ -28,47 +29,32 @@ impl Reviewer<'_> {
                 None => candidates.push(candidate),
             }
         }
-        for batch in candidates.chunks(BATCH) {
-            self.refute_batch(chunk, batch, &mut sifted).await?;
+        for batch in batches(&mut candidates) {
+            let tail = self.tail_with("refute", "candidates", batch.iter().map(Describe::describe));
+            let question = Question { system: "system", chunk: Some(chunk), tail };
+            self.rule_on(batch, question, &mut sifted).await?;
         }
         Ok(sifted)
     }
 
-    async fn refute_batch(
+    pub(crate) async fn rule_on(
         &mut self,
-        chunk: usize,
         candidates: &[Finding],
+        question: Question<'_>,
         sifted: &mut Sifted,
     ) -> Result<(), PassError> {
-        let tail =
-            self.tail_with("refute", "candidates", candidates.iter().map(Describe::describe));
-        let check = |answer: &Verdicts| {
-            covers_each_once(
-                answer.verdicts.iter().map(|judgement| judgement.number),
-                candidates.len(),
-            )
-        };
         let Verdicts { mut verdicts } =
-            self.ask(Question { system: "system", chunk: Some(chunk), tail }, check).await?;
-
-        verdicts.sort_by_key(|judgement| judgement.number);
-        for (candidate, judgement) in candidates.iter().cloned().zip(verdicts) {
-            let reasoning = self.remark(&judgement.evidence, MAX_REASONING_CHARS);
-            match judgement.verdict {
-                Ruling::Confirmed => sifted.kept.push(Finding {
-                    severity: candidate.severity.min(judgement.severity),
-                    fix: candidate.fix.filter(|_| judgement.fix_is_right),
-                    source: Source::Model(reasoning),
-                    ..candidate
-                }),
-                Ruling::Refuted => {
-                    sifted.dropped.push(candidate.dropped(Fate::Refuted { reasoning }))
-                }
-                Ruling::Unsure => {
-                    sifted.dropped.push(candidate.dropped(Fate::Unconfirmed { reasoning }))
-                }
-            }
+            self.ask(question, |answer| is_complete(answer, candidates.len())).await?;
+        verdicts.sort_by_key(|verdict| verdict.number);
+        for verdict in &mut verdicts {
+            verdict.evidence = self.remark(&verdict.evidence, MAX_REASONING_CHARS);
         }
+        let judge = self.reader.brief.policy.judge();
+        // A hidden finding must not swallow one that may speak, nor any a further place.
+        let can_fold = |twin: &Finding, into: &Finding| {
+            twin.also_at.is_empty() && judge.decide_for(twin).voice == judge.decide_for(into).voice
+        };
+        apply(candidates, &verdicts, can_fold, sifted);
         Ok(())
     }
 
@@ -87,4 +73,82 @@ impl Reviewer<'_> {
             .filter(|known| known.is_open() && known.stands_for(candidate.severity))
             .map(|known| Fate::Repeat { of: known.finding.id.clone() })
     }
+}
+
+/// Of equal size, and in reading order, so that duplicates meet.
+pub(crate) fn batches(candidates: &mut [Finding]) -> impl Iterator<Item = &[Finding]> {
+    candidates.sort_by(|a, b| (&a.file, a.start_line).cmp(&(&b.file, b.start_line)));
+    let count = candidates.len().div_ceil(BATCH).max(1);
+    candidates.chunks(candidates.len().div_ceil(count).max(1))
+}
+
+fn is_complete(Verdicts { verdicts }: &Verdicts, candidates: usize) -> Result<(), String> {
+    covers_each_once(verdicts.iter().map(|verdict| verdict.number), candidates)?;
+    let (duplicates, judged): (Vec<_>, Vec<_>) =
+        verdicts.iter().partition(|one| one.verdict == Ruling::Duplicate);
+    match duplicates.iter().find(|one| judged.iter().all(|other| one.same_as != Some(other.number)))
+    {
+        Some(one) => Err(format!(
+            "`same_as` of number {} must name a candidate that is not itself a duplicate",
+            one.number
+        )),
+        None => Ok(()),
+    }
+}
+
+/// `verdicts` are in the order of the candidates. A duplicate shares the fate of its original.
+fn apply(
+    candidates: &[Finding],
+    verdicts: &[RefuterVerdict],
+    can_fold: impl Fn(&Finding, &Finding) -> bool,
+    sifted: &mut Sifted,
+) {
+    let pairs = || candidates.iter().zip(verdicts);
+    for (candidate, verdict) in pairs().filter(|(_, one)| one.verdict != Ruling::Duplicate) {
+        let repeats_it = |other: &RefuterVerdict| {
+            other.verdict == Ruling::Duplicate && other.same_as == Some(verdict.number)
+        };
+        let duplicates = pairs().filter(|(_, other)| repeats_it(other)).map(|(twin, _)| twin);
+        let reasoning = verdict.evidence.clone();
+        let fate = match verdict.verdict {
+            Ruling::Confirmed => {
+                let (folded, apart): (Vec<_>, Vec<_>) =
+                    duplicates.partition(|twin| can_fold(twin, candidate));
+                sifted.kept.push(confirmed(candidate.clone(), &folded, verdict));
+                let fate = Fate::Duplicate { of: candidate.id.clone() };
+                sifted
+                    .dropped
+                    .extend(folded.into_iter().map(|twin| twin.clone().dropped(fate.clone())));
+                // Their own fixes have not been judged.
+                let unjudged =
+                    RefuterVerdict { fix_is_right: None, wrong_places: None, ..verdict.clone() };
+                sifted
+                    .kept
+                    .extend(apart.into_iter().map(|twin| confirmed(twin.clone(), &[], &unjudged)));
+                continue;
+            }
+            Ruling::Refuted => Fate::Refuted { reasoning },
+            Ruling::Unsure | Ruling::Duplicate => Fate::Unconfirmed { reasoning },
+        };
+        let all = [candidate].into_iter().chain(duplicates);
+        sifted.dropped.extend(all.map(|one| one.clone().dropped(fate.clone())));
+    }
+}
+
+/// A refuter can lower a severity, strike a fix and strike a place. It can add nothing.
+fn confirmed(mut finding: Finding, duplicates: &[&Finding], verdict: &RefuterVerdict) -> Finding {
+    for twin in duplicates {
+        finding.severity = finding.severity.max(twin.severity);
+        finding.raised_by.extend(twin.raised_by.iter().cloned());
+    }
+    finding.severity = finding.severity.min(verdict.severity.unwrap_or(finding.severity));
+    let mut numbers = 1..;
+    let is_wrong =
+        |number| verdict.wrong_places.iter().flatten().any(|wrong| Some(*wrong) == number);
+    finding.also_at.retain(|_| !is_wrong(numbers.next()));
+    if verdict.fix_is_right != Some(true) {
+        finding.fix = None;
+        finding.also_at.iter_mut().for_each(|place| place.fix = None);
+    }
+    Finding { source: Source::Model(verdict.evidence.clone()), ..finding }
 }

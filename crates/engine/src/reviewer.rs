@@ -7,14 +7,15 @@ use reticent_domain::job::Output;
 use reticent_domain::memory::Known;
 use reticent_domain::pass::Pass;
 use reticent_domain::withheld::Withheld;
-use reticent_model::{Dialogue, Entry, PassError, Prompt};
+use reticent_model::{Dialogue, Entry, PassError, Prompt, Tool};
 use serde_json::{Value, json};
 
-use crate::answers::{self, Arguments};
-use crate::brief::{blocks, standing};
+use crate::answers::{Arguments, Findings, Rechecks, Verdicts, tool, with_reading};
+use crate::brief::{Brief, blocks, standing};
 use crate::journal::Checkpoint;
 use crate::supervisor::PassSupervisor;
 use crate::tools::ReadTools;
+use crate::trials::BLIND;
 use crate::work::Work;
 
 pub(crate) const MAX_REASONING_CHARS: usize = 2000;
@@ -32,6 +33,20 @@ pub(crate) struct Question<'a> {
     pub system: &'a str,
     pub chunk: Option<usize>,
     pub tail: String,
+}
+
+impl Brief {
+    /// A provider caches the tools in front of all else, so the passes that share a chunk's prefix
+    /// get each other's answer tools. Any other gets only its own.
+    pub(crate) fn tools_for<T: Arguments>(&self, question: &Question<'_>) -> Vec<Tool> {
+        let shared = [tool::<Findings>, tool::<Verdicts>, tool::<Rechecks>];
+        let shared = if self.rechecks.is_empty() { &shared[..2] } else { &shared };
+        match (question.system, question.chunk) {
+            ("system", Some(_)) => with_reading(shared, &self.prompts),
+            (BLIND, _) => vec![tool::<T>(&self.prompts)],
+            _ => with_reading(&[tool::<T>], &self.prompts),
+        }
+    }
 }
 
 impl<'a> Work<'a> {
@@ -73,14 +88,13 @@ impl Reviewer<'_> {
             .settings
             .model_for(&self.supervisor.pass)
             .ok_or(PassError::Failed("no model is set".into()))?;
-        let is_apart = matches!(question.system, "describe" | crate::judge::SYSTEM);
-        let tools = if is_apart { answers::tools_ending_in::<T> } else { answers::tools };
+
         let dialogue = Dialogue {
             models: &self.supervisor.engine.models,
             choice: &choice,
             limits: brief.settings.limits,
             prompt: Prompt {
-                tools: &tools(&brief.prompts),
+                tools: &brief.tools_for::<T>(&question),
                 system: brief.prompts.get(question.system),
                 shared: &brief.shared(question.chunk),
                 tail: &question.tail,
@@ -106,12 +120,9 @@ impl Reviewer<'_> {
             finding["number"] = number.into();
             finding
         };
-        let list: Value = findings.zip(1..).map(numbered).collect();
-        format!(
-            "{}\n\n{}",
-            self.reader.brief.prompts.get(prompt),
-            blocks(&[(block, &format!("{list:#}"))])
-        )
+        let list = Vec::from_iter(findings.zip(1..).map(|one| numbered(one).to_string()));
+        let list = blocks(&[(block, &format!("[\n{}\n]", list.join(",\n")))]);
+        format!("{}\n\n{list}", self.reader.brief.prompts.get(prompt))
     }
 
     /// A model's remark, fit to be stored and shown.
@@ -127,11 +138,15 @@ pub(crate) trait Describe {
 
 impl Describe for Finding {
     fn describe(&self) -> Value {
-        json!({
+        let mut described = json!({
             "number": null, "rule": self.rule, "file": self.file, "side": self.side,
             "lines": [self.start_line, self.end_line], "quote": self.quote, "severity": self.severity,
             "title": self.title, "message": self.message, "fix": self.fix,
-        })
+        });
+        if !self.also_at.is_empty() {
+            described["also"] = json!(self.also_at);
+        }
+        described
     }
 }
 

@@ -103,6 +103,9 @@ impl ReadTools<'_> {
             }
         }
         let total = text.lines().count();
+        if !out.is_empty() && shown < total.min(last) {
+            let _ = write!(out, "(That is all for one call. Go on from line {}.) ", shown + 1);
+        }
         if out.is_empty() || shown < total {
             let _ = write!(out, "(The file has {total} lines.)");
         }
@@ -172,9 +175,25 @@ impl ReadTools<'_> {
     async fn list_files(&self, request: ListFiles) -> Result<String, String> {
         let path = inside(request.path.as_deref().unwrap_or_default())?;
         let directory = if path.is_empty() { String::new() } else { format!("{path}/") };
-        let listed = self.objects.list(self.revision(request.side), &[&directory]).await;
-        let mut entries = listed.map_err(|error| error.to_string())?;
-        entries.retain(|entry| !self.withholds(entry));
+        let below = async |directories: &[&str]| {
+            let listed = self.objects.list(self.revision(request.side), directories).await;
+            let mut entries = listed.map_err(|error| error.to_string())?;
+            entries.retain(|entry| !self.withholds(entry));
+            Ok::<_, String>(entries)
+        };
+        let mut entries = below(&[&directory]).await?;
+        // A level at a time, for as long as all of it fits.
+        while entries.len() <= MAX_ENTRIES && entries.iter().any(|entry| entry.ends_with('/')) {
+            let (folders, files): (Vec<_>, Vec<_>) =
+                entries.iter().map(String::as_str).partition(|entry| entry.ends_with('/'));
+            let mut deeper = below(&folders).await?;
+            if files.len() + deeper.len() > MAX_ENTRIES {
+                break;
+            }
+            deeper.extend(files.into_iter().map(str::to_owned));
+            deeper.sort();
+            entries = deeper;
+        }
         let more = entries.split_off(entries.len().min(MAX_ENTRIES)).len();
         entries.extend((more > 0).then(|| format!("(And {more} more.)")));
         if entries.is_empty() {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use reticent_domain::account::{self, SkipKind, Skipped};
-use reticent_domain::chunk::risk;
+use reticent_domain::file_kind::FileKind;
 use reticent_domain::ledger::{Example, Judge, Policy, Voice};
 use reticent_domain::pass::Lens;
 use reticent_domain::settings::LedgerSettings;
@@ -58,7 +58,8 @@ impl Audience {
                 let rules = questions.rules(&pack, path);
                 (pack, rules)
             });
-            of_lenses.iter().cloned().chain(of_packs).collect::<Vec<_>>()
+            let of_lenses = of_lenses.iter().filter(|(lens, _)| questions.lens_reads(lens, path));
+            of_lenses.cloned().chain(of_packs).collect::<Vec<_>>()
         };
         let loudest = |judge: &Judge<'_>, path: &str, rules: &[String]| {
             // Most cohorts speak, so the first that does ends the search.
@@ -72,7 +73,7 @@ impl Audience {
         };
 
         let mut riskiest = paths.to_vec();
-        riskiest.sort_by_cached_key(|path| Reverse(risk(path)));
+        riskiest.sort_by_cached_key(|path| Reverse(FileKind::of(path)));
         ledger_says.policy.sampled =
             riskiest.into_iter().take(ledger_says.sample_files).map(str::to_owned).collect();
 

@@ -43,22 +43,20 @@ impl From<anyhow::Error> for Postponed {
 type PassResult = Result<Option<Output>, Postponed>;
 
 impl Work<'_> {
-    /// The lenses of one chunk, each with its refuter. The first chunk's prefix serves the recheck too.
+    /// The lenses of one chunk, and their refuters. The first chunk's prefix serves the recheck too.
     /// Gives `Done`, or the failure of one of them.
     pub async fn examine(&self, outline: &Outline, chunk: usize) -> Result<Output, Postponed> {
-        let caches = Caches::default();
-        let lenses = Vec::from_iter(
-            outline
-                .chunks
-                .get(chunk)
-                .into_iter()
-                .flatten()
-                .map(|lens| self.look_through(Focus { chunk, lens: lens.clone() }, &caches)),
-        );
+        let (caches, lenses) = (Caches::default(), outline.chunks.get(chunk).into_iter().flatten());
+        let focuses = Vec::from_iter(lenses.map(|lens| Focus { chunk, lens: lens.clone() }));
+        let looks = async {
+            match outline.settings.shares_refuters() && focuses.len() > 1 {
+                true => self.look_together(chunk, &focuses, &caches).await,
+                false => join_all(focuses.iter().map(|one| self.look_through(one, &caches))).await,
+            }
+        };
         let recheck = (chunk == 0 && !outline.recall.rechecks.is_empty())
             .then(|| self.run(Pass::Recheck, &[], &caches));
-        let (mut results, rechecked) =
-            tokio::join!(biased; join_all(lenses), OptionFuture::from(recheck));
+        let (mut results, rechecked) = tokio::join!(biased; looks, OptionFuture::from(recheck));
         results.extend(rechecked);
         sum_up(results)
     }
@@ -71,13 +69,40 @@ impl Work<'_> {
         sum_up(vec![self.run(Pass::Merge, &outputs.verified(), &Caches::default()).await])
     }
 
-    async fn look_through(&self, focus: Focus, caches: &Caches) -> PassResult {
+    async fn look_through(&self, focus: &Focus, caches: &Caches) -> PassResult {
         match self.run(Pass::Lens(focus.clone()), &[], caches).await? {
             Some(Output::Sifted(raised)) if !raised.kept.is_empty() => {
-                self.run(Pass::Refute(focus), &raised.kept, caches).await
+                self.run(focus.own_refuter(), &raised.kept, caches).await
             }
             other => Ok(other),
         }
+    }
+
+    /// One refuter for all that the lenses raise, so that what several have found is checked once.
+    /// It does not wait for a lens that is put off, which then gets a refuter of its own.
+    async fn look_together(
+        &self,
+        chunk: usize,
+        focuses: &[Focus],
+        caches: &Caches,
+    ) -> Vec<PassResult> {
+        let shared = Pass::Refute { chunk, lens: None };
+        let (mut results, mut candidates) = (Vec::new(), Vec::new());
+        if let Some(Output::Sifted(checked)) = self.journal.recall(&shared) {
+            let late = focuses.iter().filter(|focus| !checked.lenses.contains(&focus.lens));
+            return join_all(late.map(|focus| self.look_through(focus, caches))).await;
+        }
+        let lenses = focuses.iter().map(|focus| self.run(Pass::Lens(focus.clone()), &[], caches));
+        for result in join_all(lenses).await {
+            match result {
+                Ok(Some(Output::Sifted(raised))) => candidates.extend(raised.kept),
+                other => results.push(other),
+            }
+        }
+        if !candidates.is_empty() {
+            results.push(self.run(shared, &candidates, caches).await);
+        }
+        results
     }
 
     /// `findings` are what a refuter or the merge pass is asked about.
@@ -105,8 +130,8 @@ impl Work<'_> {
     ) -> PassResult {
         let answer = match pass {
             Pass::Lens(focus) => reviewer.lens(focus).await.map(Output::Sifted),
-            Pass::Refute(focus) => reviewer
-                .refute(focus.chunk, findings, &self.journal.suppressed().await?)
+            Pass::Refute { chunk, .. } => reviewer
+                .refute(*chunk, findings, &self.journal.suppressed().await?)
                 .await
                 .map(Output::Sifted),
             Pass::Recheck => reviewer.recheck().await.map(Output::Rechecked),

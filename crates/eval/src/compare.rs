@@ -25,6 +25,7 @@ pub enum Unit {
     /// More is better.
     Share,
     Number,
+    Tokens,
     Dollars,
     Seconds,
 }
@@ -45,20 +46,28 @@ fn per_review(pulls: &[&PullScore], value: fn(&PullScore) -> Option<f64>) -> Opt
     mean(values?.into_iter())
 }
 
-const MEASURES: [(&str, Unit, Measure); 11] = [
+const MEASURES: [(&str, Unit, Measure); 15] = [
     ("grounded_precision", Unit::Share, |pulls| overall(pulls)?.grounded_precision),
     ("grounded_recall", Unit::Share, |pulls| overall(pulls)?.grounded_recall),
     ("grounded_f1", Unit::Share, |pulls| overall(pulls)?.grounded_f1),
     ("augmented_precision", Unit::Share, |pulls| overall(pulls)?.augmented_precision),
     ("augmented_recall", Unit::Share, |pulls| overall(pulls)?.augmented_recall),
     ("strict_precision", Unit::Share, |pulls| overall(pulls)?.strict_precision),
+    ("severe_recall", Unit::Share, |pulls| {
+        micro(pulls, |pull| Some(pull.all.down_to(Severity::Medium)))?.grounded_recall
+    }),
     ("high_severity_recall", Unit::Share, |pulls| {
         micro(pulls, |pull| Some(pull.all.at(Severity::High)))?.grounded_recall
     }),
     ("high_severity_recall_in_comments", Unit::Share, |pulls| {
         micro(pulls, |pull| Some(pull.commented.as_ref()?.at(Severity::High)))?.grounded_recall
     }),
+    ("precision_in_comments", Unit::Share, |pulls| {
+        micro(pulls, |pull| Some(pull.commented.as_ref()?.overall))?.augmented_precision
+    }),
     ("findings_per_pr", Unit::Number, |pulls| per_review(pulls, |pull| Some(pull.findings as f64))),
+    ("calls_per_pr", Unit::Number, |pulls| per_review(pulls, |pull| pull.calls)),
+    ("billed_tokens_per_pr", Unit::Tokens, |pulls| per_review(pulls, |pull| pull.billed_tokens)),
     ("cost_usd_per_pr", Unit::Dollars, |pulls| per_review(pulls, |pull| pull.cost_usd)),
     ("seconds_per_pr", Unit::Seconds, |pulls| per_review(pulls, |pull| pull.seconds)),
 ];
@@ -250,6 +259,7 @@ impl Unit {
             let (value, decimals) = match self {
                 Self::Share => (value * 100.0, 1),
                 Self::Number => (value, 2),
+                Self::Tokens => (value, 0),
                 Self::Dollars => (value, 3),
                 Self::Seconds => (value, 1),
             };

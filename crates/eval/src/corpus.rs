@@ -8,7 +8,7 @@ use reticent_domain::ids::{RepoName, Sha};
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, null_as_default};
-use crate::findings::PullId;
+use crate::findings::{Golden, PullId};
 
 pub const MANIFEST: &str = "corpus/manifest.json";
 pub const GOLDEN: &str = "golden";
@@ -52,6 +52,16 @@ pub struct Corpus {
 }
 
 impl Corpus {
+    /// Each case under its key, with its golden findings.
+    pub fn with_golden(&self) -> Result<Vec<(String, (&Case, Golden))>> {
+        let read = |case| {
+            let key = Case::key(case);
+            let golden = files::read(&self.root.join(GOLDEN).join(format!("{key}.json")))?;
+            Ok((key, (case, golden)))
+        };
+        self.cases.iter().map(read).collect()
+    }
+
     /// `path` is the corpus's folder, or one manifest in it.
     pub fn open(path: &Path) -> Result<Self> {
         let manifest = [path.join(MANIFEST), path.join("manifest.json"), path.to_owned()]

@@ -177,6 +177,11 @@ impl Sliced {
         }
     }
 
+    /// Of this severity and those above it.
+    pub fn down_to(&self, least: Severity) -> Counts {
+        self.by_severity.range(least..).map(|(_, counts)| *counts).sum()
+    }
+
     pub fn at(&self, severity: Severity) -> Counts {
         self.by_severity.get(&severity).copied().unwrap_or_default()
     }

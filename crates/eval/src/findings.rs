@@ -1,5 +1,8 @@
 //! The findings of one pull request: a reviewer's, and the golden ones.
 
+use std::collections::BTreeSet;
+
+use reticent_domain::anchor::Span;
 use reticent_domain::finding::{Finding, Severity};
 use reticent_domain::identity::digest;
 use reticent_domain::label::{Category, Labeller, Truth};
@@ -7,6 +10,7 @@ use reticent_domain::usage::Usage;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::bill::Bill;
 use crate::files::{any_case, required_in_any_case};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -82,6 +86,8 @@ pub struct Review {
     pub refuted: Vec<Candidate>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub models: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bill: Option<Bill>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -101,6 +107,9 @@ pub struct Candidate {
     /// Whether the pull request would get it in a comment, and not as an annotation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commented: Option<bool>,
+    /// The lenses that found it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub raised_by: BTreeSet<String>,
 }
 
 /// Only identical paths are compared, so another spelling would match nothing.
@@ -115,25 +124,32 @@ fn path_in_repository<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Stri
 }
 
 impl Candidate {
-    /// With only what the contract names. Its lines are those at the head.
-    pub fn plain(finding: &Finding, producer: &str) -> Self {
-        let span = finding.head_span();
-        Self {
-            file: finding.file.clone(),
+    /// With only what the contract names, and lines at the head. Findings are only compared within
+    /// a file, so a mistake that recurs gives one for each of its files.
+    pub fn plain(finding: &Finding, producer: &str) -> Vec<Self> {
+        let others = finding.also_at.iter().map(|place| (&place.file, place.span()));
+        let mut files = BTreeSet::new();
+        let at = |(file, span): (&String, Span)| Self {
+            file: file.clone(),
             start_line: Some(span.start.max(1)),
             end_line: Some(span.end.max(1)),
             message: format!("{}. {}", finding.title.trim_end_matches('.'), finding.message),
             producer: producer.into(),
             ..Self::default()
-        }
+        };
+        let places = [(&finding.file, finding.head_span())].into_iter().chain(others);
+        places.filter(|(file, _)| files.insert(*file)).map(at).collect()
     }
 
-    pub fn rated(finding: &Finding, producer: &str) -> Self {
-        Self {
+    pub fn rated(finding: &Finding, producer: &str, commented: Option<bool>) -> Vec<Self> {
+        let rate = |plain| Self {
             rule: Some(finding.rule.to_string()),
             severity: Some(finding.severity),
-            ..Self::plain(finding, producer)
-        }
+            commented,
+            raised_by: finding.raised_by.iter().map(ToString::to_string).collect(),
+            ..plain
+        };
+        Self::plain(finding, producer).into_iter().map(rate).collect()
     }
 }
 

@@ -1,7 +1,9 @@
 //! Measures reviews: ReviewBench's files and formulas, and comparisons with intervals. It calls no model.
 
+pub mod bill;
 pub mod bootstrap;
 pub mod compare;
+pub mod contribution;
 pub mod corpus;
 mod counts;
 pub mod experiment;

@@ -6,6 +6,7 @@ use reticent_domain::finding::Severity;
 use reticent_domain::label::Truth;
 use serde::{Deserialize, Serialize};
 
+use crate::bill::Bill;
 use crate::counts::{Counts, Sliced, is_pending};
 use crate::findings::{Candidate, Golden, Review};
 use crate::judgements::Judgement;
@@ -36,6 +37,8 @@ pub struct PullScore {
     pub refuter: BTreeMap<String, Removed>,
     pub cost_usd: Option<f64>,
     pub seconds: Option<f64>,
+    pub calls: Option<f64>,
+    pub billed_tokens: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,7 +70,7 @@ impl PullScore {
     ) -> Self {
         let (golden, nothing, unjudged) =
             (&golden.findings[..], Review::default(), Judgement::default());
-        let Review { findings, refuted, usage, reasons, .. } = review.unwrap_or(&nothing);
+        let Review { findings, refuted, usage, reasons, bill, .. } = review.unwrap_or(&nothing);
         let judged = |index: usize, is_refuted: bool| {
             judgements
                 .iter()
@@ -136,6 +139,8 @@ impl PullScore {
             rated_high: rated(Severity::High),
             targets: targets.collect(),
             refuter,
+            calls: bill.as_ref().map(|bill| bill.calls as f64),
+            billed_tokens: bill.as_ref().map(Bill::total),
             cost_usd: usage.as_ref().and_then(|usage| usage.cost_usd),
             seconds: usage
                 .as_ref()

@@ -53,11 +53,12 @@ pub struct Score {
     pub all: Averages,
     /// Of the findings that a pull request would get in its comments.
     pub commented: Option<Averages>,
-    /// These four are over the reviews that exist. A cost or a time is absent unless all have one.
+    /// These five are over the reviews that exist. A cost or a time is absent unless all have one.
     pub findings_per_pr: Option<f64>,
     pub cost_usd: Option<f64>,
     pub cost_usd_per_pr: Option<f64>,
     pub seconds_per_pr: Option<f64>,
+    pub billed_tokens_per_pr: Option<f64>,
     pub high_severity_misses: Vec<Miss>,
     pub refuter: BTreeMap<String, Removed>,
     pub agreement: Agreement,
@@ -159,6 +160,8 @@ impl Score {
                 .map(|costs| costs.iter().sum()),
             cost_usd_per_pr: known(|pull| pull.cost_usd).and_then(|costs| mean(costs.into_iter())),
             seconds_per_pr: known(|pull| pull.seconds).and_then(|times| mean(times.into_iter())),
+            billed_tokens_per_pr: known(|pull| pull.billed_tokens)
+                .and_then(|all| mean(all.into_iter())),
             high_severity_misses: misses(&prs),
             refuter: refuter(&prs),
             agreement: Agreement::of(judgements()),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reticent_domain::command::Depth;
+use reticent_domain::command::Reach;
 use reticent_domain::event::Expected;
 use reticent_domain::ids::{PullRef, Repo};
 use reticent_domain::job::{Skip, Task};
@@ -43,7 +43,7 @@ impl Worker {
         &self,
         claim: &Claim,
         pull: &PullRef,
-        asked: Option<Depth>,
+        asked: Option<Reach>,
         expected: Option<&Expected>,
     ) -> Result<(), Failure> {
         let (forge, store, settings) = (self.forge(), &self.bus.store, self.settings());

@@ -2,8 +2,9 @@
 
 use anyhow::Context;
 use async_trait::async_trait;
-use reticent_domain::command::Depth;
+use reticent_domain::command::Reach;
 use reticent_domain::describe::block;
+use reticent_domain::effort::BROAD;
 use reticent_domain::ids::{PullRef, RepoName, RunId};
 use reticent_domain::job::{Output, Role, Task};
 use reticent_domain::pass::Lens;
@@ -106,7 +107,7 @@ impl Worker {
             settings: self.settings(),
             of: LedgerOf::Pull(pull),
         };
-        let past = Past { memory, depth: run.asked.unwrap_or(Depth::New), ledger: Some(&ledger) };
+        let past = Past { memory, reach: run.asked.unwrap_or(Reach::New), ledger: Some(&ledger) };
 
         let Plan { mut outline, brief } = match self
             .engine
@@ -120,7 +121,9 @@ impl Worker {
             planned => planned?,
         };
         let pauses = store.pauses.pauses().await?;
-        let is_on = |name: &String| !pauses.contains(&Pause::Rule(format!("{name}/*")));
+        // The broad lens reads for the rules of all the others.
+        let is_on =
+            |name: &String| name == BROAD || !pauses.contains(&Pause::Rule(format!("{name}/*")));
         outline.lenses.retain(is_on);
         outline.chunks.iter_mut().for_each(|lenses| lenses.retain(|Lens { name, .. }| is_on(name)));
         // A description follows the plan, and so waits for admission and passes the filters as reviews

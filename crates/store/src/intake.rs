@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use reticent_domain::breaker::Halt;
-use reticent_domain::command::Depth;
+use reticent_domain::command::Reach;
 use reticent_domain::event::PullTarget;
 use reticent_domain::ids::{PullRef, RunId, Sha};
 use reticent_domain::intake::{self, Latest, Next, Situation};
@@ -37,7 +37,7 @@ impl Pulls {
         &self,
         claim: &Claim,
         sighted: &Sighted<'_>,
-        asked: Option<Depth>,
+        asked: Option<Reach>,
         terms: &Terms,
     ) -> Result<Option<RunId>> {
         let Sighted { target, is_open, is_draft } = *sighted;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use reticent_domain::command::Depth;
+use reticent_domain::command::Reach;
 use reticent_domain::ids::{PullRef, RunId, Sha};
 use reticent_domain::job::{Output, Task};
 use reticent_domain::memory::Memory;
@@ -69,7 +69,7 @@ impl Pulls {
                 )
                 .await?;
             for pull in pulls {
-                jobs::insert(&mut tx, None, &Task::intake(pull, Some(Depth::New))).await?;
+                jobs::insert(&mut tx, None, &Task::intake(pull, Some(Reach::New))).await?;
             }
         }
         tx.commit().await

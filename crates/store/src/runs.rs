@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use reticent_domain::advance::{Position, advance};
 use reticent_domain::breaker::{self, Halt, Health};
-use reticent_domain::command::Depth;
+use reticent_domain::command::Reach;
 use reticent_domain::event::PullTarget;
 use reticent_domain::finding;
 use reticent_domain::ids::RunId;
@@ -37,7 +37,7 @@ pub struct Run {
     pub target: PullTarget,
     pub halt: Option<Halt>,
     /// What a person asked for, if a person started it.
-    pub asked: Option<Depth>,
+    pub asked: Option<Reach>,
     /// In milliseconds since the epoch.
     pub created_at: i64,
     pub(crate) stage: String,
@@ -195,7 +195,7 @@ pub(crate) async fn insert(
     pull_id: i64,
     generation: i64,
     target: &PullTarget,
-    asked: Option<Depth>,
+    asked: Option<Reach>,
     not_before: i64,
 ) -> Result<RunId> {
     let repo = &target.pull.repo;

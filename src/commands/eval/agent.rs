@@ -21,12 +21,13 @@ use crate::output::{print, warn};
 
 pub const OUT: &str = "RB_OUT";
 const SETTING: &str = "RB_CONFIG_";
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 10] = [
     "MODEL",
     "PROVIDER",
     "FALLBACK_MODEL",
     "THINKING",
     "EFFORT",
+    "DEPTH",
     "LENSES",
     "BUDGET_USD",
     "DEADLINE_SECONDS",
@@ -75,6 +76,7 @@ fn flags() -> Result<Flags> {
         model_url: parsed("RB_MODEL_BASE_URL")?,
         fallback_model: parsed(&format!("{SETTING}FALLBACK_MODEL"))?,
         thinking: parsed(&format!("{SETTING}THINKING"))?.or(parsed(&format!("{SETTING}EFFORT"))?),
+        depth: parsed(&format!("{SETTING}DEPTH"))?,
         lenses: lenses.split([',', ' ']).filter(|lens| !lens.is_empty()).map(Into::into).collect(),
         ..Flags::default()
     })
@@ -122,7 +124,11 @@ pub async fn run(config: Option<&Path>) -> Result<Exit> {
     let Reviewed { report, time, .. } = bench.review(change).await?;
     let review = Review {
         pr: case.id(),
-        findings: report.findings.iter().map(|finding| Candidate::plain(finding, &agent)).collect(),
+        findings: report
+            .findings
+            .iter()
+            .flat_map(|finding| Candidate::plain(finding, &agent))
+            .collect(),
         usage: Some(Spent::new(report.usage, time)),
         reasons: report.reasons.clone(),
         agent,

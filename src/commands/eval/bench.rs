@@ -12,12 +12,14 @@ use reticent_domain::report::Report;
 use reticent_domain::text::one_line;
 use reticent_domain::usage::Usage;
 use reticent_engine::{
-    Brief, Change, Chronicle, Engine, MemoryJournal, Operator, Past, Purse, Reviewer, Trusted, Work,
+    Brief, Change, Chronicle, Engine, MemoryJournal, Operator, Past, Plan, Purse, Reviewer,
+    Trusted, Work,
 };
+use reticent_eval::bill::Bill;
 use reticent_limits::Cooldowns;
-use reticent_model::{Models, PassError};
+use reticent_model::{Entry, Models, PassError};
 
-use crate::args::BulkArgs;
+use crate::args::{BulkArgs, EffortArgs};
 use crate::environment::Secrets;
 use crate::operator;
 
@@ -26,7 +28,7 @@ const DEFAULT_DOLLARS: f64 = 100.0;
 pub struct Bench {
     pub operator: Operator,
     pub secrets: Secrets,
-    /// By the passes of [`Self::consult`].
+    /// By the passes of [`Self::try_out`].
     pub usage: Cell<Usage>,
     /// After this long, a review ends with what it has verified.
     pub deadline: Option<Duration>,
@@ -43,9 +45,9 @@ pub struct Reviewed {
 }
 
 impl Bench {
-    pub fn for_one(operator: Operator, secrets: Secrets) -> Result<Self> {
-        let settings = operator.on_its_own()?.settings;
-        let bench = Self {
+    /// For what plans reviews, and calls no model.
+    pub fn unchecked(operator: Operator, secrets: Secrets) -> Self {
+        Self {
             operator,
             secrets,
             usage: Cell::default(),
@@ -53,14 +55,19 @@ impl Bench {
             cooldowns: Cooldowns::default(),
             purse: Purse::default(),
             jobs: 1,
-        };
+        }
+    }
+
+    pub fn for_one(operator: Operator, secrets: Secrets) -> Result<Self> {
+        let (settings, bench) =
+            (operator.on_its_own()?.settings, Self::unchecked(operator, secrets));
         bench.models().check(&settings.review).map_err(anyhow::Error::msg)?;
         Ok(bench)
     }
 
-    pub fn open(args: &BulkArgs, lenses: Vec<String>, config: Option<&Path>) -> Result<Self> {
+    pub fn open(args: &BulkArgs, effort: &EffortArgs, config: Option<&Path>) -> Result<Self> {
         let secrets = Secrets::read()?;
-        let mut operator = operator::load(config, args.model.flags(lenses), &secrets)?;
+        let mut operator = operator::load(config, args.model.flags(effort), &secrets)?;
         // No review may spend more than all of them, and a budget in money insists on prices.
         let of_a_run = &mut operator.settings.budgets.run.usd;
         *of_a_run = of_a_run.or(args.budget_usd);
@@ -112,21 +119,29 @@ impl Bench {
         passes: impl AsyncFnOnce(&mut Reviewer<'_>) -> Result<T, PassError>,
     ) -> Result<T> {
         change.trusted = Trusted { revision: change.objects.empty_tree(), ..change.trusted };
-        let ((engine, journal), plan) = (
-            self.engine(),
-            reticent_engine::plan(&change, &self.operator, &Past::default()).await?,
-        );
-        let work = Work {
-            engine: &engine,
-            brief: &plan.brief,
-            objects: &change.objects,
-            journal: &journal,
-        };
-        let answer = passes(&mut work.reviewer(Pass::Judge)?).await;
-        let mut total = self.usage.get();
-        total += journal.watch().borrow().usage;
+        Ok(self.try_out(&change, &self.plan(&change).await?.brief, passes).await?.0?)
+    }
+
+    pub async fn plan(&self, change: &Change) -> Result<Plan> {
+        Ok(reticent_engine::plan(change, &self.operator, &Past::default()).await?)
+    }
+
+    /// Passes on a planned change, outside any review.
+    pub async fn try_out<T>(
+        &self,
+        change: &Change,
+        brief: &Brief,
+        passes: impl AsyncFnOnce(&mut Reviewer<'_>) -> T,
+    ) -> Result<(T, Chronicle)> {
+        let (engine, journal) = self.engine();
+        let work = Work { engine: &engine, brief, objects: &change.objects, journal: &journal };
+        let mut reviewer = work.reviewer(Pass::Judge)?;
+        let answer = passes(&mut reviewer).await;
+        reviewer.checkpoint(None).await?;
+        let (chronicle, mut total) = (journal.watch().borrow().clone(), self.usage.get());
+        total += chronicle.usage;
         self.usage.set(total);
-        Ok(answer?)
+        Ok((answer, chronicle))
     }
 
     /// Works on several items at once, and starts none after the budget has run out. Each result
@@ -158,4 +173,16 @@ impl Bench {
             },
         )
     }
+}
+
+pub fn bill(chronicle: &Chronicle) -> Bill {
+    let mut bill = Bill::default();
+    for (pass, attempts) in &chronicle.transcripts {
+        let calls = attempts.iter().flatten().filter_map(|entry| match entry {
+            Entry::Reply { usage, .. } => Some(usage.tokens),
+            _ => None,
+        });
+        bill.add(pass, &Vec::from_iter(calls));
+    }
+    bill
 }

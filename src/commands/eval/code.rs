@@ -16,6 +16,7 @@ use reticent_service::Fetcher;
 use tempfile::TempDir;
 
 use super::bench::Bench;
+use crate::args::CorpusArgs;
 use crate::commands::input;
 
 pub struct Library {
@@ -145,5 +146,16 @@ impl Upstream {
             (comparison.merge_base, comparison.commits.into_iter().map(|(_, message)| message));
         let objects = self.commits(repo, &[&base, &case.head]).await?;
         Ok(change(case, objects, [base.clone(), base, target.head], messages.collect()))
+    }
+}
+
+impl CorpusArgs {
+    pub fn open(&self) -> Result<Corpus> {
+        let mut corpus = Corpus::open(&self.corpus)?;
+        let is_chosen = |case: &Case| self.only.iter().any(|part| case.key().contains(part));
+        corpus.cases.retain(|case| self.only.is_empty() || is_chosen(case));
+        let name = corpus.manifest.display();
+        anyhow::ensure!(!corpus.cases.is_empty(), "{name} has no such pull request");
+        Ok(corpus)
     }
 }

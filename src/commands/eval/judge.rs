@@ -18,13 +18,13 @@ use super::code::Library;
 use super::judging::judge_review;
 use super::material::ScoringInputs;
 use crate::Exit;
-use crate::args::JudgeArgs;
+use crate::args::{EffortArgs, JudgeArgs};
 use crate::output::{print, warn};
 
 pub async fn run(args: &JudgeArgs, config: Option<&Path>) -> Result<Exit> {
     let ScoringInputs { golden, places, run } = args.material.locate(args.corpus.as_deref())?;
     let sheets = places.iter().map(|places| places.read_or_begin()).collect::<Result<Vec<_>>>()?;
-    let bench = Bench::open(&args.bulk, Vec::new(), config)?;
+    let bench = Bench::open(&args.bulk, &EffortArgs::default(), config)?;
     ensure!(
         bench.has_model(),
         "the judge needs a model; choose one with --model or RETICENT_MODEL"

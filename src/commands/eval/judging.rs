@@ -2,10 +2,15 @@
 
 use reticent_domain::label::{Labeller, Truth};
 use reticent_engine::{Allegation, Reviewer};
-use reticent_eval::findings::{Golden, Review};
+use reticent_eval::findings::{Golden, GoldenFinding, Review};
 use reticent_eval::judgements::Judgement;
 use reticent_eval::score::claims;
 use reticent_model::PassError;
+
+pub fn allegation(golden: &GoldenFinding) -> Allegation<'_> {
+    let lines = [golden.start_line, golden.end_line];
+    Allegation { file: &golden.file, lines, message: &golden.message }
+}
 
 /// The kept findings first, and then the refuted ones. The judge is not told which are which.
 pub async fn judge_review(
@@ -24,14 +29,7 @@ pub async fn judge_review(
             message: &one.message,
         })
         .collect();
-    let theirs: Vec<_> = golden
-        .iter()
-        .map(|one| Allegation {
-            file: &one.file,
-            lines: [one.start_line, one.end_line],
-            message: &one.message,
-        })
-        .collect();
+    let theirs = Vec::from_iter(golden.iter().map(allegation));
     if let Some(secret) = ours.iter().find(|statement| judge.withholds(statement.file)) {
         return Err(PassError::Failed(format!(
             "{} is never sent to a model, so a person must judge this review",

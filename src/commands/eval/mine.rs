@@ -21,7 +21,7 @@ use super::bench::Bench;
 use super::code::Upstream;
 use super::leads::{MergedPull, Prospector};
 use crate::Exit;
-use crate::args::MineArgs;
+use crate::args::{EffortArgs, MineArgs};
 use crate::commands::ledger::Access;
 use crate::output::{print, warn};
 use crate::process::Process;
@@ -31,7 +31,7 @@ const MAX_LEADS: usize = 40;
 
 pub async fn run(args: &MineArgs, config: Option<&Path>) -> Result<Exit> {
     let (bench, process) =
-        (Bench::open(&args.bulk, Vec::new(), config)?, Process::load(None, config)?);
+        (Bench::open(&args.bulk, &EffortArgs::default(), config)?, Process::load(None, config)?);
     let manifest = args.out.join(MANIFEST);
     // As plain JSON, so that whatever a person has added to an entry stays.
     let mut cases: Vec<Value> =

@@ -2,6 +2,7 @@
 
 pub mod agent;
 mod bench;
+mod ceiling;
 mod code;
 mod compare;
 mod experiment;
@@ -10,6 +11,9 @@ mod judging;
 mod leads;
 mod material;
 mod mine;
+mod passes;
+mod plain;
+mod refuter;
 mod run;
 mod score;
 
@@ -28,6 +32,9 @@ pub async fn run(command: EvalCommand, config: Option<&Path>) -> Result<Exit> {
         EvalCommand::Judge(args) => judge::run(&args, config).await,
         EvalCommand::Score(args) => score::run(&args).map(|()| Exit::Done),
         EvalCommand::Compare(args) => compare::run(&args),
+        EvalCommand::Passes(args) => passes::run(&args).map(|()| Exit::Done),
+        EvalCommand::Ceiling(args) => ceiling::run(&args, config).await,
+        EvalCommand::Refuter(args) => refuter::run(&args, config).await,
         EvalCommand::Mine(args) => mine::run(&args, config).await,
         EvalCommand::Experiment { name, format } => {
             experiment::run(name, format, &Process::load(None, config)?).await.map(|()| Exit::Done)

@@ -6,8 +6,10 @@ use std::pin::pin;
 
 use anyhow::{Result, ensure};
 use futures::StreamExt;
+use reticent_domain::finding::Finding;
 use reticent_domain::memory::Memory;
 use reticent_domain::report::Status;
+use reticent_domain::settings::Depth;
 use reticent_domain::text::count;
 use reticent_domain::usage::Usage;
 use reticent_eval::corpus::{Case, Corpus};
@@ -15,23 +17,22 @@ use reticent_eval::files;
 use reticent_eval::findings::{Candidate, Review, Spent};
 use reticent_eval::sheet::{Places, RunFile};
 
-use super::bench::{Bench, Reviewed};
+use super::bench::{Bench, Reviewed, bill};
 use super::code::Library;
+use super::plain;
 use crate::Exit;
-use crate::args::RunArgs;
+use crate::args::{EffortArgs, RunArgs};
 use crate::output::{artifacts, print, warn};
 
 const AGENT: &str = "reticent";
 
 pub async fn run(args: &RunArgs, config: Option<&Path>) -> Result<Exit> {
-    let (corpus, bench) =
-        (Corpus::open(&args.corpus)?, Bench::open(&args.bulk, args.lens.clone(), config)?);
-    let is_chosen = |case: &&Case| {
-        args.only.is_empty() || args.only.iter().any(|part| case.key().contains(part))
-    };
-    let cases: Vec<_> = corpus.cases.iter().filter(is_chosen).collect();
-    ensure!(!cases.is_empty(), "{} has no such pull request", corpus.manifest.display());
-    let library = Library::new(&corpus, args.repos.as_deref(), &bench)?;
+    let least = EffortArgs { depth: Some(Depth::Quick), ..EffortArgs::default() };
+    let effort = if args.plain { &least } else { &args.effort };
+    let (corpus, bench) = (args.cases.open()?, Bench::open(&args.bulk, effort, config)?);
+    let cases = Vec::from_iter(&corpus.cases);
+    let library = Library::new(&corpus, args.cases.repos.as_deref(), &bench)?;
+    ensure!(bench.has_model() || !args.plain, "--plain needs a model; choose one with --model");
     if !bench.has_model() {
         warn("no model is set, so only the parser rules are measured");
     }
@@ -55,26 +56,30 @@ pub async fn run(args: &RunArgs, config: Option<&Path>) -> Result<Exit> {
         }
     }
     let work = async |&(case, places): &(&Case, &Places)| {
-        let reviewed = bench.review(library.change(case).await?).await?;
+        let (change, transcripts) = (library.change(case).await?, places.transcripts(&case.key()));
+        if args.plain {
+            let (review, usage) = plain::review(&bench, &change, case, &transcripts).await?;
+            files::write(&places.review(&case.key()), &review)?;
+            let line = format!(
+                "{}; {usage}. {}",
+                count(review.findings.len(), "finding"),
+                review.reasons.join(". ")
+            );
+            return Ok(((is_over(&review), usage), line));
+        }
+        let reviewed = bench.review(change).await?;
         save(case, &reviewed, places)?;
         let Reviewed { report, time, .. } = reviewed;
-        let line = format!(
-            "{} in {} s; {}. {}",
-            report.headline(),
-            time.as_secs(),
-            report.usage,
-            report.reasons.join(". ")
-        );
-        Ok((report, line))
+        let (headline, reasons) = (report.headline(), report.reasons.join(". "));
+        let line = format!("{headline} in {} s; {}. {reasons}", time.as_secs(), report.usage);
+        Ok(((report.status == Status::Complete || report.lacks_only_files(), report.usage), line))
     };
     let (mut complete, mut usage, mut results) =
         (0, Usage::default(), pin!(bench.each(&to_do, &work)));
-    while let Some((_, report)) = results.next().await {
-        complete +=
-            usize::from(report.as_ref().is_some_and(|report| {
-                report.status == Status::Complete || report.lacks_only_files()
-            }));
-        usage += report.map(|report| report.usage).unwrap_or_default();
+    while let Some((_, result)) = results.next().await {
+        let (is_complete, spent) = result.unwrap_or_default();
+        complete += usize::from(is_complete);
+        usage += spent;
     }
 
     let (all, left) = (cases.len() * usize::from(args.repeat), to_do.len() - complete);
@@ -100,8 +105,8 @@ fn begin(args: &RunArgs, corpus: &Corpus, cases: &[&Case], bench: &Bench) -> Res
     let mut run = RunFile {
         version: RunFile::VERSION,
         manifest: corpus.manifest.clone(),
-        repositories: args.repos.as_deref().map(std::path::absolute).transpose()?,
-        settings_hash: bench.operator.on_its_own()?.hash(),
+        repositories: args.cases.repos.as_deref().map(std::path::absolute).transpose()?,
+        settings_hash: bench.operator.on_its_own()?.hash() + if args.plain { " plain" } else { "" },
         repeats: args.repeat.into(),
         keys: cases.iter().map(|case| case.key()).collect(),
     };
@@ -134,19 +139,23 @@ fn save(
 ) -> Result<()> {
     let (outputs, transcripts) = (&chronicle.outputs, places.transcripts(&case.key()));
     let commented = Memory::first_comments(outputs, report, &case.head);
-    let candidate = |finding: &reticent_domain::finding::Finding| Candidate {
-        commented: Some(commented.contains(&finding.fingerprint)),
-        ..Candidate::rated(finding, AGENT)
+    let candidates = |finding: &Finding| {
+        Candidate::rated(finding, AGENT, Some(commented.contains(&finding.fingerprint)))
     };
     let models = outputs.outline().into_iter().flat_map(|outline| outline.settings.models());
     let review = Review {
         pr: case.id(),
         agent: AGENT.into(),
-        findings: report.findings.iter().map(candidate).collect(),
+        findings: report.findings.iter().flat_map(candidates).collect(),
         usage: Some(Spent::new(report.usage, *time)),
         reasons: report.reasons.clone(),
         is_final: report.lacks_only_files(),
-        refuted: outputs.refuted().iter().map(|finding| Candidate::rated(finding, AGENT)).collect(),
+        refuted: outputs
+            .refuted()
+            .iter()
+            .flat_map(|one| Candidate::rated(one, AGENT, None))
+            .collect(),
+        bill: Some(bill(chronicle)),
         models: BTreeSet::from_iter(models.map(ToString::to_string)).into_iter().collect(),
     };
     let path = places.review(&case.key());

@@ -31,7 +31,7 @@ fn lines(lines: Vec<String>) -> String {
     lines.iter().map(|line| one_line(line) + "\n").collect()
 }
 
-fn percent(share: Option<f64>) -> String {
+pub fn percent(share: Option<f64>) -> String {
     share.map_or("-".into(), |share| format!("{:.1}", share * 100.0))
 }
 
@@ -56,10 +56,11 @@ fn heading(score: &Score) -> String {
             named(&score.judges)
         ),
         format!(
-            "For each review: findings {}, US dollars {}, seconds {}.",
+            "For each review: findings {}, US dollars {}, seconds {}, billed tokens {}.",
             known(score.findings_per_pr, 1),
             known(score.cost_usd_per_pr, 3),
-            known(score.seconds_per_pr, 1)
+            known(score.seconds_per_pr, 1),
+            known(score.billed_tokens_per_pr, 0)
         ),
     ];
     heading.extend((agreement.audited > 0).then(|| {

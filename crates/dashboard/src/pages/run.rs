@@ -45,7 +45,10 @@ pub fn name(step: &RunStep) -> String {
     };
     match &step.pass {
         Some(Pass::Lens(focus)) => of_chunk(focus.lens.to_string(), focus.chunk),
-        Some(Pass::Refute(focus)) => of_chunk(format!("refute {}", focus.lens), focus.chunk),
+        Some(Pass::Refute { chunk, lens: Some(lens) }) => {
+            of_chunk(format!("refute {lens}"), *chunk)
+        }
+        Some(Pass::Refute { chunk, lens: None }) => of_chunk("refute".into(), *chunk),
         _ => step.key.clone(),
     }
 }

@@ -12,6 +12,7 @@ pub use parse::{DiffError, commit_messages, parse};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::chunk::Surroundings;
 use crate::text::clip;
 
 /// Of an unchanged line. A changed one is shown whole.
@@ -120,6 +121,13 @@ impl<'a> NumberedLine<'a> {
     pub fn shown(&self) -> Cow<'a, str> {
         if self.edit == Edit::Kept { clip(self.text, MAX_CONTEXT_CHARS) } else { self.text.into() }
     }
+
+    /// The numbers of the next line, at base and at head.
+    pub fn following(&self) -> (u32, u32) {
+        let step = |absent: Edit| u32::from(self.edit != absent);
+        (self.base + step(Edit::Added), self.head + step(Edit::Removed))
+    }
+
     /// `None` when the line does not exist on that side.
     pub fn number(&self, side: Side) -> Option<u32> {
         match (side, self.edit) {
@@ -135,8 +143,7 @@ impl Hunk {
         let start = (self.base_start, self.head_start);
         self.lines.iter().scan(start, |(base, head), Line(edit, text)| {
             let line = NumberedLine { edit: *edit, text, base: *base, head: *head };
-            *base += u32::from(*edit != Edit::Added);
-            *head += u32::from(*edit != Edit::Removed);
+            (*base, *head) = line.following();
             Some(line)
         })
     }
@@ -163,10 +170,23 @@ impl FileDiff {
 
     /// The diff as a model reads it, with a number on every line.
     pub fn render(&self) -> String {
+        self.render_among(&Surroundings::new())
+    }
+
+    /// With further unchanged lines.
+    pub fn render_among(&self, around: &Surroundings) -> String {
+        let kept = |(&head, text)| NumberedLine { edit: Edit::Kept, text, base: 0, head };
+        let around = around.iter().map(|(number, text)| (number, text.as_str())).map(kept);
+        let mut lines = Vec::from_iter(self.lines().chain(around));
+        lines.sort_by_key(|line| line.head);
+        let is_unbroken = |line: &NumberedLine<'_>, next: &NumberedLine<'_>| {
+            let (base, head) = line.following();
+            head == next.head && (base == next.base || line.base == 0 || next.base == 0)
+        };
         let mut out = format!("## {}\n", self.file.heading());
-        for hunk in &self.hunks {
+        for run in lines.chunk_by(is_unbroken) {
             out.push_str("@@\n");
-            for line in hunk.numbered() {
+            for line in run {
                 let (marker, number) = match line.edit {
                     Edit::Kept => (' ', line.head),
                     Edit::Added => ('+', line.head),

@@ -7,7 +7,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use self::output::{Duplicate, Merged, Outline, Output, Sifted};
-use crate::command::Depth;
+use crate::command::Reach;
 use crate::describe::Description;
 use crate::event::{Expected, Hint};
 use crate::ids::{PullRef, Repo, Sha};
@@ -34,7 +34,7 @@ pub enum Task {
     /// Read a pull request's state, and start or stop its run.
     Intake {
         pull: PullRef,
-        asked: Option<Depth>,
+        asked: Option<Reach>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         expected: Option<Expected>,
     },
@@ -135,7 +135,7 @@ pub struct Dismissal {
 
 impl Task {
     /// A look at a pull request that no webhook has called for.
-    pub fn intake(pull: PullRef, asked: Option<Depth>) -> Self {
+    pub fn intake(pull: PullRef, asked: Option<Reach>) -> Self {
         Self::Intake { pull, asked, expected: None }
     }
 

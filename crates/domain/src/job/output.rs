@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::account::Skipped;
 use crate::budget::Shortfall;
+use crate::effort::Choice;
 use crate::finding::{self, Dropped, Fate, Finding};
 use crate::ids::Sha;
 use crate::ledger::Policy;
@@ -25,6 +26,9 @@ pub struct Outline {
     pub head: Option<Sha>,
     /// Empty when no model is set.
     pub lenses: Vec<String>,
+    /// Why each of them runs.
+    #[serde(default)]
+    pub effort: Vec<Choice>,
     /// For each chunk, the lenses or the packs that read it.
     pub chunks: Vec<Vec<Lens>>,
     /// How many files a lens or a rule looks at.
@@ -61,6 +65,9 @@ impl Outline {
 pub struct Sifted {
     pub kept: Vec<Finding>,
     pub dropped: Vec<Dropped>,
+    /// Of a refuter: the lenses whose candidates it was given.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub lenses: BTreeSet<Lens>,
 }
 
 impl Sifted {
@@ -73,17 +80,23 @@ impl Sifted {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Merged {
     pub duplicates: Vec<Duplicate>,
+    /// Ids, of what matters most first.
+    #[serde(default)]
+    pub ranking: Vec<String>,
     pub verdict: Verdict,
     pub summary: String,
 }
 
-/// Two findings, by id, that one fix would settle.
+/// Two findings, by id, that are to be shown as one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Duplicate {
     pub keep: String,
     pub drop: String,
     /// The one to keep is from an earlier run.
     pub is_repeat: bool,
+    /// It is the same mistake in another place, which needs an edit of its own.
+    #[serde(default)]
+    pub recurs: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -111,7 +111,9 @@ impl Known {
             message: old.message,
             fix,
         };
-        Some(Finding { id: old.id, ..Finding::new(claim, diff, side, text, span)? })
+        let Finding { id, also_at, raised_by, rank, twin, .. } = old;
+        let moved = Finding::new(claim, diff, side, text, span)?.as_twin(twin);
+        Some(Finding { id, also_at, raised_by, rank, ..moved })
     }
 }
 

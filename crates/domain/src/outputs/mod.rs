@@ -1,5 +1,6 @@
 //! What a run's plan and passes have left, and what that says of the run as a whole.
 
+mod merging;
 mod reading;
 mod report;
 
@@ -9,7 +10,7 @@ use crate::breaker::Halt;
 use crate::finding::{Fate, Finding};
 use crate::job::{Outline, Output, Sifted};
 use crate::memory::Recheck;
-use crate::pass::Pass;
+use crate::pass::{Focus, Pass};
 use crate::report::Verdict;
 use crate::settings::names_rule;
 
@@ -41,6 +42,22 @@ impl Outputs {
         }
     }
 
+    /// What became of this lens's candidates. A lens that ended too late for the shared refuter has its own.
+    pub fn refutation(&self, focus: &Focus) -> Option<&Output> {
+        let shared = self.passes.get(&Pass::Refute { chunk: focus.chunk, lens: None });
+        let has_seen_it = |output: &&Output| match output {
+            Output::Sifted(checked) => checked.lenses.contains(&focus.lens),
+            _ => true,
+        };
+        self.passes.get(&focus.own_refuter()).or(shared.filter(has_seen_it))
+    }
+
+    /// Of all the refuters that have answered.
+    fn checked(&self) -> impl Iterator<Item = &Sifted> {
+        let refuters = self.passes.keys().filter(|pass| matches!(pass, Pass::Refute { .. }));
+        refuters.filter_map(|pass| self.sifted(pass))
+    }
+
     pub fn rechecks(&self) -> &[Recheck] {
         match self.passes.get(&Pass::Recheck) {
             Some(Output::Rechecked(rechecks)) => rechecks,
@@ -55,9 +72,7 @@ impl Outputs {
     /// Whether a model has read the change, and there are findings to compare.
     pub fn needs_merging(&self) -> bool {
         self.outline().is_some_and(|outline| {
-            let mut checked =
-                outline.focuses().filter_map(|focus| self.sifted(&Pass::Refute(focus)));
-            checked.any(|checked| !checked.kept.is_empty())
+            self.checked().any(|checked| !checked.kept.is_empty())
                 || (!outline.parsed.kept.is_empty() && !outline.chunks.is_empty())
         })
     }
@@ -67,7 +82,8 @@ impl Outputs {
         let is_paused =
             |finding: &mut Finding| names.iter().any(|name| names_rule(name, &finding.rule));
         let mut any = false;
-        let checked = self.passes.iter_mut().filter(|(pass, _)| matches!(pass, Pass::Refute(_)));
+        let checked =
+            self.passes.iter_mut().filter(|(pass, _)| matches!(pass, Pass::Refute { .. }));
         for output in checked.map(|(_, output)| output).chain(&mut self.plan) {
             let sifted = match output {
                 Output::Planned(outline) => &mut outline.parsed,
@@ -132,7 +148,8 @@ impl Outputs {
         let mut refuted = Vec::new();
         for focus in self.outline().into_iter().flat_map(Outline::focuses) {
             let raised = self.sifted(&Pass::Lens(focus.clone()));
-            let Some((raised, checked)) = raised.zip(self.sifted(&Pass::Refute(focus))) else {
+            let Some((raised, Output::Sifted(checked))) = raised.zip(self.refutation(&focus))
+            else {
                 continue;
             };
             let was_refuted = |finding: &&Finding| {

@@ -76,7 +76,7 @@ impl Outputs {
                 let has_read = match self.sifted(&Pass::Lens(focus.clone())) {
                     Some(raised) if !raised.is_over_the_limit() => {
                         raised.kept.is_empty()
-                            || self.sifted(&Pass::Refute(focus)).is_some_and(&counts)
+                            || matches!(self.refutation(&focus), Some(Output::Sifted(checked)) if counts(checked))
                     }
                     _ => false,
                 };

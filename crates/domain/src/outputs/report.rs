@@ -1,14 +1,13 @@
 //! Sifts the outputs into the run's report: what may be shown, what was dropped, and what is missing.
 
-use std::collections::BTreeSet;
-
-use super::Outputs;
+use super::{Outputs, merging};
 use crate::account::{self, SkipKind};
 use crate::breaker::Halt;
-use crate::finding::{self, Fate, Finding, Severity};
-use crate::job::{Merged, Outline, Output, Sifted};
+use crate::effort::Choice;
+use crate::finding::{self, Fate, Finding};
+use crate::job::{Outline, Output, Sifted};
 use crate::ledger::{Decision, Voice};
-use crate::memory::Sighting;
+
 use crate::pass::Pass;
 use crate::report::{Report, Status, Verdict};
 use crate::settings::Scope;
@@ -34,11 +33,11 @@ impl Outputs {
         let mut merged = None;
         match self.passes.get(&Pass::Merge) {
             Some(Output::Merged(merge)) => {
-                drop_duplicates(&mut sifted, merge);
+                merging::apply(&mut sifted, merge);
                 merged = Some(merge);
             }
             other if !outline.chunks.is_empty() && !sifted.kept.is_empty() => {
-                withhold_overlaps(&mut sifted, outline);
+                merging::withhold_overlaps(&mut sifted, outline);
                 gaps.note("the merge pass", self.why(other, halt));
             }
             _ => {}
@@ -59,6 +58,8 @@ impl Outputs {
         let is_the_ledgers = |dropped: &&finding::Dropped| {
             matches!(dropped.fate, Fate::Shadow { .. } | Fate::Voiceless { .. })
         };
+        let has_run =
+            |choice: &&Choice| outline.chunks.iter().flatten().any(|lens| *lens == choice.lens);
         let mut report = Report {
             status: Status::Incomplete,
             verdict: Verdict::Undecided,
@@ -72,6 +73,7 @@ impl Outputs {
             files_reviewed: outline.files.saturating_sub(unread.len()),
             skipped: [outline.skipped.clone(), unread].concat(),
             lenses: outline.lenses.clone(),
+            effort: outline.effort.iter().filter(has_run).cloned().collect(),
             base: outline.base.clone(),
             head: outline.head.clone(),
             settings_hash: outline.settings_hash.clone(),
@@ -113,11 +115,8 @@ impl Outputs {
             if raised.is_over_the_limit() {
                 gaps.note(lens, "it reported more findings than one pass may".into());
             }
-            match self.passes.get(&Pass::Refute(focus)) {
-                Some(Output::Sifted(checked)) => {
-                    found.extend_from_slice(&checked.kept);
-                    all.dropped.extend_from_slice(&checked.dropped);
-                }
+            match self.refutation(&focus) {
+                Some(Output::Sifted(_)) => {}
                 _ if raised.kept.is_empty() => {}
                 other => {
                     all.dropped
@@ -126,9 +125,13 @@ impl Outputs {
                 }
             }
         }
+        for checked in self.checked() {
+            found.extend_from_slice(&checked.kept);
+            all.dropped.extend_from_slice(&checked.dropped);
+        }
         finding::sort(&mut found);
         let (judge, mut shadowed) = (outline.policy.judge(), Vec::new());
-        let mut ids = BTreeSet::new();
+
         for finding in found {
             let Decision { voice, reason, .. } = judge.decide_for(&finding);
             if voice == Voice::Off {
@@ -136,11 +139,8 @@ impl Outputs {
             } else if voice == Voice::Shadow {
                 shadowed.push(finding.clone());
                 all.dropped.push(finding.dropped(Fate::Shadow { reason }));
-            } else if !ids.insert(finding.id.clone()) {
-                let of = finding.id.clone();
-                all.dropped.push(finding.dropped(Fate::Duplicate { of }));
             } else {
-                all.kept.push(finding);
+                merging::add(&mut all, finding);
             }
         }
         (all, gaps, shadowed)
@@ -168,57 +168,14 @@ impl Gaps {
     }
 }
 
-/// A finding only yields to one that is still there, so a cycle cannot remove them all. The one
-/// that stays takes the higher severity, so a merge cannot quieten a finding.
-fn drop_duplicates(sifted: &mut Sifted, merged: &Merged) {
-    for pair in merged.duplicates.iter().filter(|pair| pair.is_repeat || pair.keep != pair.drop) {
-        let position = |id: &str| sifted.kept.iter().position(|finding| finding.id == id);
-        if let (true, Some(drop)) = (pair.is_repeat, position(&pair.drop)) {
-            sifted
-                .dropped
-                .push(sifted.kept.remove(drop).dropped(Fate::Repeat { of: pair.keep.clone() }));
-        } else if let (Some(keep), Some(drop)) = (position(&pair.keep), position(&pair.drop)) {
-            sifted.kept[keep].severity = sifted.kept[keep].severity.max(sifted.kept[drop].severity);
-            let fate = Fate::Duplicate { of: pair.keep.clone() };
-            sifted.dropped.push(sifted.kept.remove(drop).dropped(fate));
-        }
-    }
-    finding::sort(&mut sifted.kept);
-}
-
-/// Without the merge pass, a finding may repeat any that it overlaps, and any earlier one whose
-/// code has been rewritten. A high one only yields to a finding that was silenced, or is as high.
-fn withhold_overlaps(sifted: &mut Sifted, outline: &Outline) {
-    for finding in std::mem::take(&mut sifted.kept) {
-        let may_repeat = |sighting: &Sighting| match sighting.finding() {
-            Some(earlier) => earlier.overlaps(&finding),
-            None => *sighting == Sighting::Lost && !finding.source.is_a_parser(),
-        };
-        let earlier = outline
-            .recall
-            .sightings
-            .iter()
-            .filter(|(id, _)| {
-                finding.severity < Severity::High || outline.recall.settled.contains(*id)
-            })
-            .find(|(_, sighting)| may_repeat(sighting))
-            .map(|(id, _)| id);
-        match earlier
-            .or(sifted.kept.iter().find(|kept| kept.overlaps(&finding)).map(|kept| &kept.id))
-            .cloned()
-        {
-            Some(with) => sifted.dropped.push(finding.dropped(Fate::Uncompared { with })),
-            None => sifted.kept.push(finding),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::finding::Severity;
     use crate::fixtures::finding;
-    use crate::job::Duplicate;
+    use crate::job::{Duplicate, Merged};
     use crate::pass::Focus;
+
     /// Two lenses that each raised one finding on the same line.
     fn report(refute_b: Option<Output>, merge: Output) -> Report {
         let focus = |lens: &str| Focus { chunk: 0, lens: lens.to_owned().into() };
@@ -226,13 +183,13 @@ mod tests {
             Outline { chunks: vec![vec![focus("a").lens, focus("b").lens]], ..Outline::default() };
         let found = |id: &str, severity| {
             let kept = vec![Finding { id: id.into(), ..finding("a.rs", 1, severity) }];
-            Output::Sifted(Sifted { kept, dropped: Vec::new() })
+            Output::Sifted(Sifted { kept, ..Sifted::default() })
         };
         let passes = [
             (Pass::Lens(focus("a")), found("x", Severity::Low)),
-            (Pass::Refute(focus("a")), found("x", Severity::Low)),
+            (focus("a").own_refuter(), found("x", Severity::Low)),
             (Pass::Lens(focus("b")), found("y", Severity::High)),
-            (Pass::Refute(focus("b")), refute_b.unwrap_or(found("y", Severity::High))),
+            (focus("b").own_refuter(), refute_b.unwrap_or(found("y", Severity::High))),
             (Pass::Merge, merge),
         ];
         let outputs =
@@ -243,9 +200,19 @@ mod tests {
     fn merged(pairs: &[(&str, &str)]) -> Output {
         let duplicates = pairs
             .iter()
-            .map(|&(k, d)| Duplicate { keep: k.into(), drop: d.into(), is_repeat: false })
+            .map(|&(k, d)| Duplicate {
+                keep: k.into(),
+                drop: d.into(),
+                is_repeat: false,
+                recurs: false,
+            })
             .collect();
-        Output::Merged(Merged { duplicates, verdict: Verdict::LooksGood, summary: String::new() })
+        Output::Merged(Merged {
+            duplicates,
+            ranking: Vec::new(),
+            verdict: Verdict::LooksGood,
+            summary: String::new(),
+        })
     }
 
     #[test]

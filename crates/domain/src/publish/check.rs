@@ -140,11 +140,15 @@ fn incomplete(settings: &ReviewSettings) -> Conclusion {
 
 fn annotation(finding: &Finding) -> Annotation {
     let Finding { severity, message, rule, id, .. } = finding;
-    let fix = match finding.fix.as_deref() {
+    let remedy = |fix: &Option<String>| match fix.as_deref() {
         None => String::new(),
         Some("") => "\n\nFix: delete these lines.".into(),
         Some(fix) => format!("\n\nFix:\n{fix}"),
     };
+    let mut fix = remedy(&finding.fix);
+    for place in &finding.also_at {
+        fix += &format!("\n\nAlso in {}, {}.{}", place.file, place.lines(), remedy(&place.fix));
+    }
     Annotation {
         path: finding.file.clone(),
         span: finding.head_span(),

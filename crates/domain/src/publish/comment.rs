@@ -48,16 +48,21 @@ pub fn render(
     open.sort_by_key(|known| Reverse(known.finding.severity));
     let open_section = |known: &&Known| {
         // A suggestion replaces the lines that the comment sits on, and an edit cannot move those.
-        let origin = &known.origin;
+        let (origin, is_at_home) = (&known.origin, known.finding.file == known.home);
         let is_exact = anchored.as_ref().is_some_and(|(commit, anchor)| {
             (commit, anchor.side, anchor.span) == (&origin.commit, Side::Head, origin.span)
                 && known.finding.span() == origin.span
+                && is_at_home
         });
         let dismissal = code(&format!("/reticent dismiss {}", known.finding.id));
+        let mut place = link(known, repository);
+        if !is_at_home {
+            place += &format!(", now in {}", code(&known.finding.file));
+        }
         section(
             &known.finding,
             is_exact,
-            &format!("{} · {} · {dismissal}", link(known, repository), code(&known.finding.rule)),
+            &format!("{place} · {} · {dismissal}", code(&known.finding.rule)),
         )
     };
     let closed_line = |known: &&Known| {
@@ -105,6 +110,12 @@ pub(super) fn section(finding: &Finding, as_suggestion: bool, footer: &str) -> S
             fenced("diff", &as_diff(&finding.quote, fix))
         };
         let _ = write!(text, "{block}\n\n");
+    }
+    for place in &finding.also_at {
+        let _ = write!(text, "Also in {}, {}.\n\n", code(&place.file), place.lines());
+        if let Some(fix) = &place.fix {
+            let _ = write!(text, "{}\n\n", fenced("diff", &as_diff(&place.quote, fix)));
+        }
     }
     format!("{text}<sub>{footer}</sub>")
 }

@@ -147,11 +147,12 @@ fn new_comment(bundle: &[&Known], surroundings: &Surroundings<'_>) -> NewComment
 }
 
 /// What a reader can tell apart. Resolving a thread is no reason to edit it.
-fn look(known: &Known) -> (Option<&Sha>, Option<&Silence>, u32) {
+fn look(known: &Known) -> (Option<&Sha>, Option<&Silence>, u32, usize) {
     (
         known.fixed_in.as_ref(),
         known.silence.as_ref().filter(|silence| **silence != Silence::Resolved),
         known.relapses,
+        known.finding.also_at.len(),
     )
 }
 
@@ -276,7 +277,7 @@ mod tests {
         let settings = ReviewSettings { max_comments, ..ReviewSettings::default() };
         let outline = Outline {
             settings,
-            parsed: Sifted { kept: findings, dropped: Vec::new() },
+            parsed: Sifted { kept: findings, ..Sifted::default() },
             ..Outline::default()
         };
         let outputs = Outputs::of_plan(Output::Planned(outline.into()));

@@ -22,6 +22,7 @@ pub fn review_body(report: &Report, comments: &[NewComment], memory: &Memory, no
     let outline = |known: &Known| {
         let mut known = slim(known);
         (known.finding.message, known.finding.fix) = (String::new(), None);
+        known.finding.also_at.clear();
         known.finding.quote =
             clip(&known.finding.quote, MAX_QUOTE_CHARS).trim_end_matches('…').to_owned();
         known
@@ -52,6 +53,7 @@ pub fn overview(report: &Report) -> String {
         format!("{}: {}", code(&clip(&file.file, MAX_ENTRY_CHARS)), entry(&file.reason))
     });
     list(&mut text, "Left out", skipped);
+    text.extend(report.readers().map(|readers| format!("\n\n{}", entry(&readers))));
     let dropped = count(report.dropped.len(), "candidate");
     let _ =
         write!(text, "\n\n<sub>{} · {dropped} dropped · {}</sub>", report.coverage(), report.usage);

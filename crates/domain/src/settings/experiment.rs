@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ModelName, PassSettings, Percent, RepoPattern, Thinking};
+use super::{Depth, ModelName, PassSettings, Percent, RepoPattern, Thinking};
 use crate::identity::percentile;
 use crate::ids::PullRef;
 
@@ -38,6 +38,7 @@ pub struct ArmSettings {
     pub fallback_model: Option<ModelName>,
     pub thinking: Option<Thinking>,
     pub passes: Option<BTreeMap<String, PassSettings>>,
+    pub depth: Option<Depth>,
     pub lenses: Option<Vec<String>>,
     pub ensemble: Option<Vec<ModelName>>,
     pub max_comments: Option<usize>,

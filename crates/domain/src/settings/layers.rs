@@ -15,6 +15,7 @@ const REPOSITORY_KEYS: &[(&str, &[Lock])] = &[
     ("fallback_model", &[Lock::Model]),
     ("thinking", &[Lock::Thinking]),
     ("passes", &[Lock::Model, Lock::Thinking]),
+    ("depth", &[Lock::Depth, Lock::Lenses]),
     ("lenses", &[Lock::Lenses]),
     ("scope", &[Lock::Scope, Lock::Lenses]),
     ("disabled_rules", &[Lock::DisabledRules, Lock::Lenses, Lock::Packs]),

@@ -1,13 +1,14 @@
 //! Which model runs which pass.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::HttpUrl;
-use crate::pass::Lens;
+
 use crate::pass::Pass;
 use crate::settings::ReviewSettings;
 use crate::text::nearest;
@@ -249,11 +250,8 @@ impl ReviewSettings {
             .collect()
     }
 
-    /// For each further model of the ensemble, its passes for these lenses.
-    pub fn ensemble_passes(&self, lenses: &[String]) -> Vec<Vec<Lens>> {
-        let of_member = |member: usize| {
-            lenses.iter().map(|lens| Lens { name: lens.clone(), member: Some(member) }).collect()
-        };
-        (2..self.ensemble.len() + 2).map(of_member).collect()
+    /// The numbers of the ensemble's further models.
+    pub fn members(&self) -> Range<usize> {
+        2..self.ensemble.len() + 2
     }
 }

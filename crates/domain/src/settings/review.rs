@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,10 +19,12 @@ pub struct ReviewSettings {
     pub fallback_model: Option<ModelName>,
     /// How hard the model thinks. The provider's default, when absent.
     pub thinking: Option<Thinking>,
-    /// Other choices for single passes: a lens or a pack by its name, `refute`, `merge`,
-    /// `recheck`, `reply` or `describe`.
+    /// Other choices for single passes: a lens or a pack by its name, `across`, `refute`,
+    /// `merge`, `recheck`, `reply` or `describe`.
     pub passes: BTreeMap<String, PassSettings>,
-    /// The lenses to run. All of them, when absent.
+    /// How much a review may spend. The change itself then chooses the lenses.
+    pub depth: Depth,
+    /// Exactly the lenses to run, whatever the depth and the change.
     pub lenses: Option<Vec<String>>,
     /// Whether the lenses run beside the packs.
     pub scope: Scope,
@@ -65,6 +68,7 @@ impl Default for ReviewSettings {
             fallback_model: None,
             thinking: None,
             passes: BTreeMap::new(),
+            depth: Depth::Standard,
             lenses: None,
             scope: Scope::All,
             disabled_rules: Vec::new(),
@@ -83,6 +87,37 @@ impl Default for ReviewSettings {
             never_send: Vec::new(),
             locked: Vec::new(),
         }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Depth {
+    /// One broad lens.
+    Quick,
+    /// More lenses for a larger or riskier change.
+    Standard,
+    /// Every lens, each with its own refuter.
+    Thorough,
+}
+
+impl FromStr for Depth {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        match word.to_lowercase().as_str() {
+            "quick" => Ok(Self::Quick),
+            "standard" => Ok(Self::Standard),
+            "thorough" => Ok(Self::Thorough),
+            _ => Err("expected quick, standard or thorough"),
+        }
+    }
+}
+
+impl ReviewSettings {
+    /// Whether the lenses of a chunk have one refuter between them.
+    pub fn shares_refuters(&self) -> bool {
+        self.depth != Depth::Thorough && self.lenses.is_none()
     }
 }
 
@@ -118,7 +153,8 @@ pub enum Lock {
     Model,
     /// Also locks `passes`.
     Thinking,
-    /// Also locks `scope` and `disabled_rules`, and stops repositories from adding lenses.
+    Depth,
+    /// Also locks `depth`, `scope` and `disabled_rules`, and stops repositories from adding lenses.
     Lenses,
     Scope,
     DisabledRules,

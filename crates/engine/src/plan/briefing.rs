@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use reticent_domain::account::{SkipKind, Skipped};
+use reticent_domain::chunk::{self, Chunk};
 use reticent_domain::diff::{FileChange, FileDiff};
+use reticent_domain::file_kind::is_code;
 use reticent_domain::finding::Finding;
 use reticent_domain::ledger::Example;
 use reticent_domain::memory::{Known, Memory, Recall, Sighting};
+use reticent_domain::notebook::is_notebook;
+use reticent_domain::redact::Redactor;
 use reticent_domain::settings::ReviewSettings;
 use reticent_domain::withheld::Withheld;
 
@@ -17,6 +21,9 @@ use crate::configure::Operator;
 use crate::context;
 use crate::guidelines::guidelines;
 use crate::prompts::Prompts;
+use crate::recall::Texts;
+
+const MAX_SURROUNDING_BYTES: usize = 16_000;
 
 pub struct Briefing<'a> {
     pub brief: Brief,
@@ -44,6 +51,9 @@ impl<'a> Briefing<'a> {
     pub fn add_earlier(&mut self, memory: &Memory, recall: &mut Recall) {
         let mut earlier = earlier(memory, recall);
         earlier.retain(|known| self.may_send(&known.finding.file));
+        for known in &mut earlier {
+            known.finding.also_at.retain(|place| self.may_send(&place.file));
+        }
         let brief = &mut self.brief;
         brief.earlier = earlier;
         let shown = BTreeSet::from_iter(brief.earlier.iter().map(|known| &known.finding.id));
@@ -65,6 +75,27 @@ impl<'a> Briefing<'a> {
                 Skipped::new(&diff.file.path, why(&diff.file).unwrap_or(SkipKind::NeverSend))
             })
             .collect()
+    }
+
+    /// The rest of each changed function, which every pass would otherwise fetch for itself. A file
+    /// that is shown in part gets none, as its other changes would look like old code.
+    pub fn add_surroundings(&mut self, diffs: &[FileDiff], texts: &Texts, redactor: &Redactor) {
+        let brief = &mut self.brief;
+        let changed = |diff: &FileDiff| (diff.file.path.clone(), diff.changed_lines().count());
+        brief.changed_lines = diffs.iter().map(changed).collect();
+        let limit = brief.settings.limits.chunk_bytes.get() as usize;
+        let of_chunk = |chunk: &Chunk| {
+            let mut room = limit.saturating_sub(chunk::size(chunk)).min(MAX_SURROUNDING_BYTES);
+            let around = |diff: &FileDiff| {
+                let path = &diff.file.path;
+                let is_edited = diff.file.paths().count() == 2;
+                let is_wanted = is_edited && is_code(path) && !is_notebook(path);
+                let (_, head) = texts.get(path).filter(|_| is_wanted && brief.is_whole(diff))?;
+                Some((path.clone(), chunk::surroundings(diff, &redactor.text(head), &mut room)))
+            };
+            chunk.iter().filter_map(around).collect()
+        };
+        brief.surroundings = brief.chunks.iter().map(of_chunk).collect();
     }
 
     /// Adds what stands beside these diffs, if any pass is going to read it.

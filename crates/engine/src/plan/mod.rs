@@ -1,17 +1,18 @@
 //! Turns a change into an outline of the work, and a brief for the passes. It calls no model.
 
 mod briefing;
+mod lenses;
 mod notes;
 mod taken_back;
 
 use std::collections::BTreeSet;
 
 use reticent_domain::account::{SkipKind, Skipped};
-use reticent_domain::command::Depth;
+use reticent_domain::command::Reach;
 use reticent_domain::diff::FileDiff;
 use reticent_domain::finding::Finding;
 use reticent_domain::job::Outline;
-use reticent_domain::memory::{Coverage, Memory};
+use reticent_domain::memory::{Coverage, Lines, Memory};
 use reticent_domain::settings::{ReviewSettings, SettingsError};
 use reticent_domain::waiver;
 use reticent_syntax::SourceFile;
@@ -20,7 +21,7 @@ use self::briefing::Briefing;
 use self::taken_back::Now;
 use crate::brief::Brief;
 use crate::change::Change;
-use crate::chunks::Divider;
+use crate::chunks::{Divider, across};
 use crate::configure::{Configured, Operator};
 use crate::parsers;
 use crate::questions::Questions;
@@ -54,15 +55,15 @@ impl PlanError {
 pub struct Past<'a> {
     /// What earlier runs on the same pull request left.
     pub memory: Memory,
-    /// With `Depth::Full`, lines that they reviewed are reviewed again.
-    pub depth: Depth,
+    /// With `Reach::Full`, lines that they reviewed are reviewed again.
+    pub reach: Reach,
     /// It says where the review may speak.
     pub ledger: Option<&'a dyn VoiceLedger>,
 }
 
 impl Default for Past<'_> {
     fn default() -> Self {
-        Self { memory: Memory::default(), depth: Depth::New, ledger: None }
+        Self { memory: Memory::default(), reach: Reach::New, ledger: None }
     }
 }
 
@@ -76,20 +77,31 @@ pub async fn plan(
     operator: &Operator,
     past: &Past<'_>,
 ) -> Result<Plan, PlanError> {
-    let (memory, depth) = (&past.memory, past.depth);
+    let (memory, reach) = (&past.memory, past.reach);
     let sources: Vec<_> = change.organisation.iter().chain([&change.trusted]).collect();
     let configured = operator.configure(&sources).await?;
     let settings_hash = configured.hash();
-    let Configured { settings, prompts, lenses } = configured;
+    let Configured { settings, prompts, lenses: allowed } = configured;
     let settings = settings.review;
     let redactor = &operator.redactor;
 
     let questions = Questions::new(&settings, &prompts)?;
     let is_parsed = |path: &str| questions.built_in.any_covers(path);
-    let is_for_a_model = |path: &str| !lenses.is_empty() || !questions.packs(path).is_empty();
+    let is_for_a_model = |path: &str| {
+        allowed.iter().any(|lens| questions.lens_reads(lens, path))
+            || !questions.packs(path).is_empty()
+    };
     let Selection { changed, mut diffs, texts, mut skipped, mut notes } =
         select(change, &settings, |path| is_for_a_model(path) || is_parsed(path), is_parsed)
             .await?;
+
+    let mut effort = lenses::choose(&allowed, &settings, &prompts, &diffs);
+    let mut lenses = allowed.clone();
+    lenses.retain(|name| {
+        let has_work = !questions.is_confined(name)
+            || diffs.iter().any(|diff| questions.lens_reads(name, &diff.file.path));
+        has_work && effort.iter().any(|choice| choice.lens.name == *name)
+    });
 
     let gaps =
         skipped.iter().filter(|file| file.kind.leaves_a_gap()).map(|file| file.file.as_str());
@@ -126,7 +138,7 @@ pub async fn plan(
     let was_checked =
         &|found: &Finding, file: &str| settings.is_enabled(&found.rule) && !left_out.contains(file);
     let head =
-        Head { base: &change.base, depth, diffs: &diffs, texts: &texts, redactor, was_checked };
+        Head { base: &change.base, reach, diffs: &diffs, texts: &texts, redactor, was_checked };
     let mut recall = recall(memory, &head, &prints, &mut parsed);
     recall.commits.clone_from(&change.commits);
 
@@ -135,7 +147,7 @@ pub async fn plan(
     briefing.add_examples(ledger_says.examples);
     briefing.brief.policy = ledger_says.policy.clone();
     let mut is_due_again = false;
-    if depth == Depth::New && settings.model.is_some() {
+    if reach == Reach::New && settings.model.is_some() {
         let now = Now { change, diffs: &diffs, skipped: &skipped, recall: &recall };
         let taken_back = taken_back::find(memory, now, &briefing, redactor).await?;
         (briefing.brief.taken_back, is_due_again) = (taken_back.text, taken_back.is_lost);
@@ -156,20 +168,27 @@ pub async fn plan(
             audience: &audience,
             settings: &settings,
         };
-        divider.divide(&diffs, &lenses, &questions, &mut skipped)
+        divider.divide(&diffs, &effort, &questions, &mut skipped)
     };
     let mut work = divide(Due::Unreviewed);
+    let first_again = work.len();
     if is_due_again {
-        let first = work.len();
         work.extend(divide(Due::Reviewed));
-        briefing.brief.again = (first..work.len()).collect();
+        briefing.brief.again = (first_again..work.len()).collect();
         // Until these passes end, the lines count as unreviewed.
         recall.coverage = Coverage::default().carried_to(&prints.lines(), &recall.renames);
     }
+    recall.chunk_lines = work.iter().map(|(chunk, _)| prints.lines_in(chunk)).collect();
+    if let Some((choice, assignment)) = across(&work[..first_again], &settings) {
+        effort.push(choice);
+        work.push(assignment);
+        // It reads too little of a file to count as its reader.
+        recall.chunk_lines.push(Lines::new());
+    }
     let chunks;
     (briefing.brief.chunks, chunks) = work.into_iter().unzip();
+    briefing.add_surroundings(&diffs, &texts, redactor);
     let brief = briefing.finish(&diffs, operator, &mut notes).await?;
-    recall.chunk_lines = brief.chunks.iter().map(|chunk| prints.lines_in(chunk)).collect();
 
     let in_chunks = recall.chunk_lines.iter().flat_map(|lines| lines.keys());
     let reviewed =
@@ -181,6 +200,7 @@ pub async fn plan(
         head: change.is_committed.then(|| change.head.clone()),
         files: reviewed.difference(&audience.voiceless).count(),
         lenses,
+        effort,
         chunks,
         skipped: audience.with_the_voiceless(skipped),
         notes,

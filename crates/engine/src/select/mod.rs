@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use reticent_domain::account::{SkipKind, Skipped};
 use reticent_domain::attributes::Attributes;
-use reticent_domain::chunk::risk;
 use reticent_domain::diff::{Content, FileChange, FileDiff, FileStatus, Side};
+use reticent_domain::file_kind::FileKind;
 use reticent_domain::notebook::is_notebook;
 use reticent_domain::produced::is_lfs_pointer;
 use reticent_domain::route::{Router, has_binary_name};
@@ -89,7 +89,7 @@ pub async fn select(
     }
 
     let limits = settings.limits;
-    files.sort_by_cached_key(|file| Reverse(risk(&file.path)));
+    files.sort_by_cached_key(|file| Reverse(FileKind::of(&file.path)));
     let over = files.split_off(files.len().min(limits.max_files.get() as usize));
     let limit = format!("limits.max_files is {}", limits.max_files);
     selection

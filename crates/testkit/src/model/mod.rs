@@ -7,6 +7,7 @@ mod chat;
 mod judge;
 mod keys;
 mod messages;
+mod relay;
 mod responses;
 mod script;
 
@@ -22,6 +23,7 @@ use axum::{Json, Router};
 pub use cache::{Bill, Counting};
 use cache::{Cache, Segment};
 pub use keys::{AWS_KEY_ID, KEY};
+pub use relay::Relay;
 pub use script::{Pass, Reply, Request, Reviewer, finding};
 use serde_json::{Value, json};
 use tokio::sync::watch;

@@ -128,7 +128,7 @@ pub fn finding(rule: &str, severity: &str, file: &str, quote: &str, title: &str)
     })
 }
 
-/// Reports its findings from their lenses, confirms all but the `refuted`, and merges titles that
+/// Reports its findings from their lenses and the broad one, confirms all but the `refuted`, and merges titles that
 /// agree up to a bracket. It calls a finding fixed when its code is gone, and takes a reply with a
 /// question mark as a question, and one that starts with "No" as disagreement with the first finding.
 #[derive(Clone, Debug, Default)]
@@ -147,7 +147,8 @@ impl Reviewer {
         match &request.pass {
             Pass::Lens(lens) => {
                 let is_mine = |finding: &&Value| {
-                    finding["rule"].as_str().unwrap().starts_with(&format!("{lens}/"))
+                    (lens == "broad"
+                        || finding["rule"].as_str().unwrap().starts_with(&format!("{lens}/")))
                         && request.shows(finding["file"].as_str().unwrap())
                 };
                 Reply::call(
@@ -157,6 +158,13 @@ impl Reviewer {
             }
             Pass::Refute(candidates) => {
                 let judge = |candidate: &Value| {
+                    let key =
+                        |one: &Value| ["title", "file", "lines"].map(|field| one[field].clone());
+                    let first =
+                        candidates.iter().find(|other| key(other) == key(candidate)).unwrap();
+                    if first != candidate {
+                        return json!({"number": candidate["number"], request.evidence(): "", "verdict": "duplicate", "same_as": first["number"]});
+                    }
                     let refuted = self.refuted.iter().any(|title| candidate["title"] == *title);
                     json!({
                         "number": candidate["number"], request.evidence(): "I read the code.", "severity": candidate["severity"],
