@@ -63,19 +63,18 @@ async fn removal_takes_the_mirrors_at_once_and_the_history_later(mode: Mode) {
     service.github.state().installation = Installation::Removed;
     tell(&service, "installation", "deleted").await;
 
-    // A round of pruning has ended once the next has begun.
-    for (rounds, is_kept) in [([28, 1], true), ([2, 1], false)] {
-        for days in rounds {
-            let began = jiff::Timestamp::now().as_millisecond();
-            service.skip_time(Duration::from_secs(days * 24 * 3600)).await;
-            service
-                .until(&format!(
-                    "SELECT COUNT(*) FROM chores WHERE name = 'prune' AND done_at >= {began}"
-                ))
-                .await;
-        }
-        assert_eq!(service.stored_text().await.contains("kept = 1"), is_kept);
+    for days in [28, 1] {
+        let began = jiff::Timestamp::now().as_millisecond();
+        service.skip_time(Duration::from_secs(days * 24 * 3600)).await;
+        service
+            .until(&format!(
+                "SELECT COUNT(*) FROM chores WHERE name = 'prune' AND done_at >= {began}"
+            ))
+            .await;
     }
+    assert_contains(service.stored_text().await, "kept = 1");
+    service.skip_time(Duration::from_secs(2 * 24 * 3600)).await;
+    service.until_forgotten("kept = 1").await;
     assert_contains(service.run(&["usage"]).await.stdout, "acme/shop");
     assert_contains(service.run(&["audit"]).await.stdout, "purge repository acme/docs");
 }

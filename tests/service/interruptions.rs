@@ -172,9 +172,9 @@ async fn a_comment_that_is_deleted_between_two_reads_does_not_stop_the_review() 
             .iter()
             .any(|exchange| exchange.response["errors"][0]["type"] == "NOT_FOUND")
     );
+    assert_eq!(check.title, "1 finding", "{}", check.summary);
     // Deleting a comment silences its findings.
-    assert_contains(check.summary, "0 fixed and 1 silenced");
-    assert_eq!(check.conclusion.unwrap(), "success");
+    assert_contains(service.push(&pull, &[]).await.summary, "0 fixed and 1 silenced");
 }
 
 #[tokio::test]

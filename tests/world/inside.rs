@@ -90,6 +90,10 @@ impl Deployment {
         text
     }
 
+    pub async fn until_forgotten(&self, text: &str) {
+        poll("the store to forget", async || !self.stored_text().await.contains(text)).await;
+    }
+
     /// Where each process serves its metrics and probes.
     pub fn operations_origins(&self) -> Vec<String> {
         let log = self.processes.iter().flat_map(|process| process.log());
